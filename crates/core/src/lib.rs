@@ -1,0 +1,1 @@
+//! Spaces, kernels, engines and the default model of geomatern.

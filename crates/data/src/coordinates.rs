@@ -1,0 +1,175 @@
+//! Places and times.
+
+use serde::{Deserialize, Serialize};
+
+/// The radius of the sphere that stands for the Earth.
+pub const EARTH_RADIUS_KM: f64 = 6371.0;
+
+/// What the two coordinates of a place mean.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Frame {
+    /// Longitude (any turn) and latitude, in degrees.
+    Geographic,
+    /// Cartesian coordinates.
+    Planar {
+        /// The unit of both coordinates as the file states it, such as `m` or `km`.
+        units: Option<String>,
+    },
+}
+
+/// What a time means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Clock {
+    /// Seconds since 1970-01-01 UTC, without leap seconds.
+    Calendar,
+    /// Seconds since an origin that the file does not state.
+    Elapsed,
+    /// A plain number, whose unit the file does not state.
+    Number,
+}
+
+/// Places, with their times if they have any. All columns have one length.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Points {
+    /// What `x` and `y` mean.
+    pub frame: Frame,
+    /// Longitude, or the first coordinate.
+    pub x: Vec<f64>,
+    /// Latitude, or the second coordinate.
+    pub y: Vec<f64>,
+    /// Times, and what they mean.
+    pub time: Option<(Clock, Vec<f64>)>,
+    /// The standard deviation of the error of an observation at each point.
+    pub error: Option<Vec<f64>>,
+}
+
+impl Points {
+    /// Points on the globe, from longitudes and latitudes in degrees.
+    pub fn geographic(lon: Vec<f64>, lat: Vec<f64>) -> Self {
+        Self { frame: Frame::Geographic, x: lon, y: lat, time: None, error: None }
+    }
+
+    /// Points on a plane.
+    pub fn planar(x: Vec<f64>, y: Vec<f64>) -> Self {
+        Self { frame: Frame::Planar { units: None }, x, y, time: None, error: None }
+    }
+
+    /// Adds times, in seconds since 1970-01-01 UTC.
+    #[must_use]
+    pub fn at_times(self, seconds: Vec<f64>) -> Self {
+        Self { time: Some((Clock::Calendar, seconds)), ..self }
+    }
+
+    /// Adds the standard deviation of each point's error.
+    #[must_use]
+    pub fn with_errors(self, sd: Vec<f64>) -> Self {
+        Self { error: Some(sd), ..self }
+    }
+
+    /// The number of points.
+    pub fn len(&self) -> usize {
+        self.x.len()
+    }
+
+    /// Whether there are no points.
+    pub fn is_empty(&self) -> bool {
+        self.x.is_empty()
+    }
+
+    /// The given rows, in the given order.
+    #[must_use]
+    pub fn select(&self, rows: &[u32]) -> Self {
+        Self {
+            frame: self.frame.clone(),
+            x: pick(&self.x, rows),
+            y: pick(&self.y, rows),
+            time: self.time.as_ref().map(|(clock, time)| (*clock, pick(time, rows))),
+            error: self.error.as_ref().map(|error| pick(error, rows)),
+        }
+    }
+
+    /// The smallest box that holds the points. On the globe it leaves out the widest gap in longitude,
+    /// whichever turn the longitudes are given in, and goes all the way round if there is no real gap.
+    pub fn extent(&self) -> Region {
+        let (south, north) = range(self.y.iter().copied());
+        let (west, east) = match self.frame {
+            Frame::Geographic => longitude_range(&self.x),
+            Frame::Planar { .. } => range(self.x.iter().copied()),
+        };
+        Region { west, east, south, north }
+    }
+}
+
+/// A box. On the globe `west` is in −180..180, and `east` is past 180 if the box crosses the dateline.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Region {
+    /// The least longitude, or x.
+    pub west: f64,
+    /// The greatest longitude, or x.
+    pub east: f64,
+    /// The least latitude, or y.
+    pub south: f64,
+    /// The greatest latitude, or y.
+    pub north: f64,
+}
+
+pub(crate) fn pick<T: Copy>(column: &[T], rows: &[u32]) -> Vec<T> {
+    rows.iter().map(|&row| column[row as usize]).collect()
+}
+
+/// The least and the greatest of some numbers, ignoring NaN.
+pub fn range(values: impl IntoIterator<Item = f64>) -> (f64, f64) {
+    values.into_iter().fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), v| (low.min(v), high.max(v)))
+}
+
+/// A longitude in −180..180, rounded to 1e-10° so that every turn of it gives the same number.
+pub fn wrap_longitude(lon: f64) -> f64 {
+    let wrapped = ((lon - 360.0 * (lon / 360.0).round()) * 1e10).round() / 1e10;
+    if wrapped >= 180.0 { -180.0 } else { wrapped + 0.0 }
+}
+
+fn longitude_range(longitudes: &[f64]) -> (f64, f64) {
+    const LEAST_GAP: f64 = 30.0;
+    let mut degrees = [(f64::INFINITY, f64::NEG_INFINITY); 360];
+    for lon in longitudes.iter().filter(|lon| lon.is_finite()).map(|&lon| wrap_longitude(lon)) {
+        let (low, high) = &mut degrees[((lon + 180.0) as usize).min(359)];
+        (*low, *high) = (low.min(lon), high.max(lon));
+    }
+    let held: Vec<_> = degrees.into_iter().filter(|(low, high)| low <= high).collect();
+    let across_dateline = held.windows(2).map(|pair| (pair[1].0, pair[0].1 + 360.0));
+    let plain = held.first().zip(held.last()).map(|(first, last)| (first.0, last.1));
+    plain
+        .into_iter()
+        .chain(across_dateline)
+        .min_by(|a, b| (a.1 - a.0).total_cmp(&(b.1 - b.0)))
+        .filter(|(west, east)| east - west < 360.0 - LEAST_GAP)
+        .unwrap_or((-180.0, 180.0))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn longitudes(lon: &[f64]) -> (f64, f64) {
+        let region = Points::geographic(lon.to_vec(), vec![0.0; lon.len()]).extent();
+        (region.west, region.east)
+    }
+
+    #[test]
+    fn the_extent_leaves_out_the_widest_gap() {
+        assert_eq!(longitudes(&[350.0, 5.0, 370.0]), (-10.0, 10.0));
+        assert_eq!(longitudes(&[170.0, -170.0, 180.0]), (170.0, 190.0));
+        assert_eq!(longitudes(&[12.5]), (12.5, 12.5));
+        let all_round: Vec<f64> = (0..36).map(|i| f64::from(i) * 10.0).collect();
+        assert_eq!(longitudes(&all_round), (-180.0, 180.0));
+    }
+
+    #[test]
+    fn every_turn_of_a_longitude_is_one_number() {
+        assert_eq!(wrap_longitude(380.1), wrap_longitude(20.1));
+        assert_eq!(wrap_longitude(180.0), wrap_longitude(-180.0));
+        assert_eq!(wrap_longitude(-360.0).to_bits(), 0.0_f64.to_bits());
+    }
+}

@@ -1,0 +1,19 @@
+//! The values that pass between geomatern's stages: observations, grids, maps and errors.
+//!
+//! Files, mathematics and pictures meet only through these types, so none depends on another.
+
+mod coordinates;
+mod error;
+pub mod land;
+mod map;
+mod observations;
+mod progress;
+mod selection;
+pub mod time;
+
+pub use coordinates::{Clock, EARTH_RADIUS_KM, Frame, Points, Region, range, wrap_longitude};
+pub use error::{Error, ErrorKind, Result};
+pub use map::{Attributes, Grid, Layer, Map};
+pub use observations::{Dropped, Group, Observations, Origins, Source, Variable};
+pub use progress::{Progress, Silent};
+pub use selection::Selection;

@@ -1,0 +1,132 @@
+//! Measurements, and where they came from.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::coordinates::pick;
+use crate::{Points, Selection};
+
+/// The number of rows that were left out, by reason.
+pub type Dropped = BTreeMap<String, u64>;
+
+/// The name and units of a quantity.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Variable {
+    /// A short name, such as `ssh`.
+    pub name: String,
+    /// Units, as the file states them.
+    pub units: Option<String>,
+    /// A description.
+    pub long_name: Option<String>,
+}
+
+/// A column that sorts rows into groups, such as passes or missions.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Group {
+    /// The column's name.
+    pub name: String,
+    /// The name of each group.
+    pub labels: Vec<String>,
+    /// For each row, its group's index in `labels`.
+    pub ids: Vec<u32>,
+}
+
+/// One input file's share of the rows.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Source {
+    /// The file's name, followed by the word for a position in it: `tracks.csv line`, `day.nc index`.
+    pub label: String,
+    /// The first row that came from it.
+    pub first_row: usize,
+}
+
+/// Where each row came from, for messages. Empty if the rows came from no file.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Origins {
+    /// The files, in order.
+    pub sources: Vec<Source>,
+    /// For each row, its position in its file.
+    pub positions: Vec<u32>,
+}
+
+impl Origins {
+    /// Names a row as its owner would look for it.
+    pub fn describe(&self, row: usize) -> String {
+        match (self.sources.iter().rfind(|source| source.first_row <= row), self.positions.get(row)) {
+            (Some(source), Some(position)) => format!("{} {position}", source.label),
+            _ => format!("row {row}"),
+        }
+    }
+}
+
+/// Usable measurements of one quantity: every number is finite.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Observations {
+    /// What was measured.
+    pub variable: Variable,
+    /// Where and when.
+    pub points: Points,
+    /// The measurements.
+    pub values: Vec<f64>,
+    /// Sets of rows that share an offset.
+    pub groups: Vec<Group>,
+    /// The columns that were read, with every name that was found filled in.
+    pub selection: Selection,
+    /// The rows that were left out while reading.
+    pub dropped: Dropped,
+    /// Where each row came from.
+    pub origins: Origins,
+}
+
+impl Observations {
+    /// Measurements of the quantity `name`, one at each point.
+    pub fn new(name: &str, points: Points, values: Vec<f64>) -> Self {
+        Self {
+            variable: Variable { name: name.to_owned(), ..Variable::default() },
+            points,
+            values,
+            groups: Vec::new(),
+            selection: Selection::default(),
+            dropped: Dropped::new(),
+            origins: Origins::default(),
+        }
+    }
+
+    /// The number of rows.
+    pub fn len(&self) -> usize {
+        self.values.len()
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.values.is_empty()
+    }
+
+    /// The given rows, which must ascend.
+    #[must_use]
+    pub fn select(&self, rows: &[u32]) -> Self {
+        let group = |group: &Group| Group {
+            name: group.name.clone(),
+            labels: group.labels.clone(),
+            ids: pick(&group.ids, rows),
+        };
+        let source = |source: &Source| Source {
+            label: source.label.clone(),
+            first_row: rows.partition_point(|&row| (row as usize) < source.first_row),
+        };
+        let positions = rows.iter().filter_map(|&row| self.origins.positions.get(row as usize).copied());
+        Self {
+            variable: self.variable.clone(),
+            points: self.points.select(rows),
+            values: pick(&self.values, rows),
+            groups: self.groups.iter().map(group).collect(),
+            selection: self.selection.clone(),
+            dropped: self.dropped.clone(),
+            origins: Origins {
+                sources: self.origins.sources.iter().map(source).collect(),
+                positions: positions.collect(),
+            },
+        }
+    }
+}

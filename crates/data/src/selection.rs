@@ -1,0 +1,27 @@
+//! Which columns and rows of the input to use.
+
+use serde::{Deserialize, Serialize};
+
+/// Which columns and rows of the input to use. A name that is left out is found from the file.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Selection {
+    /// The variable to map.
+    pub value: Option<String>,
+    /// The standard deviation of each row's error.
+    pub error: Option<String>,
+    /// Columns whose rows share an offset, such as a pass or a mission.
+    pub group: Vec<String>,
+    /// Conditions that a row must meet, such as `flag==0`.
+    pub keep: Vec<String>,
+    /// Longitude, in degrees east.
+    pub lon: Option<String>,
+    /// Latitude, in degrees north.
+    pub lat: Option<String>,
+    /// The first coordinate on a plane.
+    pub x: Option<String>,
+    /// The second coordinate on a plane.
+    pub y: Option<String>,
+    /// Time. `none` ignores a time column that would otherwise be used.
+    pub time: Option<String>,
+}

@@ -1,0 +1,1 @@
+//! Instants as seconds since 1970, to and from text.

@@ -1,0 +1,1 @@
+//! The files that geomatern reads and writes: text tables, CF NetCDF and the model archive.

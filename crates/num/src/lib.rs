@@ -1,0 +1,1 @@
+//! Numerical building blocks of geomatern: SIMD, linear algebra, neighbours and an optimiser.

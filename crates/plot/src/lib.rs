@@ -1,0 +1,1 @@
+//! Pictures of geomatern's maps and observations.
