@@ -1,1 +1,83 @@
-//! Pictures of geomatern's maps and observations.
+//! Pictures of geomatern's maps and observations, as PNG files.
+//!
+//! The projection follows from the extent of the data and the colours from their values, so there is
+//! nothing to set.
+//!
+//! ```
+//! use geomatern_data::{Observations, Points};
+//!
+//! let buoys = Points::geographic(vec![-9.5, -5.0, -12.4], vec![44.1, 45.2, 48.7]);
+//! let png = geomatern_plot::draw_observations(&Observations::new("swh", buoys, vec![2.1, 1.4, 3.8]))?;
+//! assert!(png.starts_with(b"\x89PNG"));
+//! # Ok::<(), geomatern_data::Error>(())
+//! ```
+
+// Where things go.
+mod projection;
+mod ticks;
+mod view;
+// What is drawn there.
+mod coast;
+mod colour;
+mod colour_bar;
+mod dots;
+mod field;
+mod graticule;
+// How it reaches the page.
+mod canvas;
+mod caption;
+mod figure;
+mod text;
+
+use geomatern_data::{Layer, Map, Observations, Result, refuse};
+
+use crate::colour::{Meaning, Scale};
+use crate::dots::Dots;
+use crate::field::{Field, Lattice};
+use crate::figure::{Figure, Panel};
+
+/// Draws the first time step of a map, and returns the bytes of a PNG file.
+///
+/// A map with the layers `<name>_mean` and `<name>_sd` gets a panel for each. Any other gets one panel, of
+/// its first layer.
+///
+/// # Errors
+///
+/// If the map has no cells or no layers, its axes do not ascend, or a layer does not fill the grid.
+pub fn draw_map(map: &Map) -> Result<Vec<u8>> {
+    let grid = &map.grid;
+    let lattice = Lattice::new(grid)?;
+    let mut panels = Vec::new();
+    for (Layer { variable, values }, meaning) in layers_to_show(map)? {
+        if values.len() != grid.cells() {
+            refuse!("layer {} has {} values for {} cells", variable.name, values.len(), grid.cells());
+        }
+        let values = &values[..grid.x.len() * grid.y.len()];
+        let content = Box::new(Field { lattice: &lattice, values });
+        panels.push(Panel { variable, scale: Scale::fit(values, meaning), content });
+    }
+    Figure { frame: &grid.frame, extent: lattice.extent(), caption: caption::of_grid(grid), panels }.png()
+}
+
+/// Draws observations as coloured dots, and returns the bytes of a PNG file. Rows that fall on one pixel
+/// show their mean.
+///
+/// # Errors
+///
+/// If there are no observations, or their columns differ in length.
+pub fn draw_observations(observations: &Observations) -> Result<Vec<u8>> {
+    let Observations { variable, points, values, .. } = observations;
+    let dots = Dots::new(points, values)?;
+    let extent = dots.extent();
+    let panel = Panel { variable, scale: Scale::fit(values, Meaning::Value), content: Box::new(dots) };
+    Figure { frame: &points.frame, extent, caption: caption::of_points(points), panels: vec![panel] }.png()
+}
+
+fn layers_to_show(map: &Map) -> Result<Vec<(&Layer, Meaning)>> {
+    let pair = map.layers.iter().find_map(|mean| {
+        let error = map.layer(&format!("{}_sd", mean.variable.name.strip_suffix("_mean")?))?;
+        Some(vec![(mean, Meaning::Value), (error, Meaning::Error)])
+    });
+    let Some(first) = map.layers.first() else { refuse!("the map has no layers to draw") };
+    Ok(pair.unwrap_or_else(|| vec![(first, Meaning::Value)]))
+}
