@@ -1,1 +1,14 @@
 //! Numerical building blocks of geomatern: SIMD, linear algebra, neighbours and an optimiser.
+//!
+//! Nothing here knows about Gaussian processes, and no result depends on the number of threads.
+
+pub mod dense;
+mod neighbours;
+pub mod optimise;
+pub mod simd;
+mod table;
+mod triangles;
+
+pub use neighbours::{Key, Nearest, Tree};
+pub use table::OctaveTable;
+pub use triangles::Triangles;

@@ -1,0 +1,171 @@
+//! Dense linear algebra, over faer.
+//!
+//! faer runs sequentially inside panels of a fixed size, and the panels are spread over the threads, so
+//! that rounding does not depend on how many threads there are.
+
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::cholesky::llt;
+use faer::linalg::{evd, matmul, triangular_solve};
+use faer::reborrow::{Reborrow, ReborrowMut};
+use faer::{Accum, Par};
+pub use faer::{MatMut, MatRef};
+use rayon::prelude::*;
+
+/// A matrix, stored by columns.
+pub type Matrix = faer::Mat<f64>;
+
+/// The columns that a thread works on at a time.
+pub const PANEL: usize = 128;
+
+/// Runs `work` on each panel of columns, with the index of its first column.
+pub fn for_each_panel(matrix: MatMut<'_, f64>, work: impl Fn(usize, MatMut<'_, f64>) + Sync) {
+    let panels = matrix.par_col_chunks_mut(PANEL).enumerate().with_max_len(1);
+    panels.for_each(|(index, panel)| work(index * PANEL, panel));
+}
+
+/// Adds `scale × a × b` to `sum`.
+pub fn add_product(sum: MatMut<'_, f64>, scale: f64, a: MatRef<'_, f64>, b: MatRef<'_, f64>) {
+    matmul::matmul(sum, Accum::Add, a, b, scale, Par::Seq);
+}
+
+/// a × b.
+pub fn product(a: MatRef<'_, f64>, b: MatRef<'_, f64>) -> Matrix {
+    let mut result = Matrix::zeros(a.nrows(), b.ncols());
+    add_product(result.as_mut(), 1.0, a, b);
+    result
+}
+
+/// The factor L of a positive definite matrix A = L Lᵀ.
+#[derive(Clone, Debug)]
+pub struct Cholesky(Matrix);
+
+impl Cholesky {
+    /// Factorises the matrix whose lower triangle is given, unless it is not positive definite.
+    pub fn new(mut matrix: Matrix) -> Option<Self> {
+        let needed = llt::factor::cholesky_in_place_scratch::<f64>(PANEL, Par::Seq, Default::default());
+        let mut scratch = MemBuffer::new(needed);
+        let mut rest = matrix.as_mut();
+        while rest.nrows() > 0 {
+            let width = rest.nrows().min(PANEL);
+            let (mut corner, _, mut below, mut trailing) = rest.split_at_mut(width, width);
+            let stack = MemStack::new(&mut scratch);
+            llt::factor::cholesky_in_place(
+                corner.rb_mut(),
+                Default::default(),
+                Par::Seq,
+                stack,
+                Default::default(),
+            )
+            .ok()?;
+            for_each_panel(below.rb_mut().transpose_mut(), |_, rows| {
+                triangular_solve::solve_lower_triangular_in_place(corner.rb(), rows, Par::Seq);
+            });
+            for_each_panel(trailing.rb_mut(), |first, panel| {
+                let across = below.rb().subrows(first, panel.ncols()).transpose();
+                add_product(panel.get_mut(first.., ..), -1.0, below.rb().get(first.., ..), across);
+            });
+            rest = trailing;
+        }
+        Some(Self(matrix))
+    }
+
+    /// ln |A|.
+    pub fn log_determinant(&self) -> f64 {
+        2.0 * (0..self.0.nrows()).map(|i| self.0[(i, i)].ln()).sum::<f64>()
+    }
+
+    /// Replaces B by L⁻¹B.
+    pub fn whiten(&self, b: MatMut<'_, f64>) {
+        triangular_solve::solve_lower_triangular_in_place(self.0.as_ref(), b, Par::Seq);
+    }
+
+    /// Replaces B by A⁻¹B.
+    pub fn solve_in_place(&self, b: MatMut<'_, f64>) {
+        solve(self.0.as_ref(), b);
+    }
+
+    /// A⁻¹b.
+    pub fn solve(&self, b: &[f64]) -> Vec<f64> {
+        let mut x = b.to_vec();
+        self.solve_in_place(MatMut::from_column_major_slice_mut(&mut x, b.len(), 1));
+        x
+    }
+
+    /// A⁻¹.
+    pub fn inverse(&self) -> Matrix {
+        let size = self.0.nrows();
+        let mut inverse = Matrix::identity(size, size);
+        // A trailing block of the inverse depends on the trailing block of the factor alone.
+        for_each_panel(inverse.as_mut(), |first, panel| {
+            solve(self.0.get(first.., first..), panel.get_mut(first.., ..));
+        });
+        for first in (PANEL..size).step_by(PANEL) {
+            let (_, above, left, _) = inverse.as_mut().split_at_mut(first, first);
+            let width = (size - first).min(PANEL);
+            above.get_mut(.., ..width).copy_from(left.rb().get(..width, ..).transpose());
+        }
+        inverse
+    }
+}
+
+fn solve(factor: MatRef<'_, f64>, mut b: MatMut<'_, f64>) {
+    triangular_solve::solve_lower_triangular_in_place(factor, b.rb_mut(), Par::Seq);
+    triangular_solve::solve_upper_triangular_in_place(factor.transpose(), b, Par::Seq);
+}
+
+/// The eigenvalues of a symmetric matrix of finite numbers, ascending, and its eigenvectors as columns.
+pub fn symmetric_eigen(matrix: &Matrix) -> (Vec<f64>, Matrix) {
+    let size = matrix.nrows();
+    let (mut values, mut vectors) = (faer::diag::Diag::zeros(size), Matrix::zeros(size, size));
+    let needed = evd::self_adjoint_evd_scratch::<f64>(
+        size,
+        evd::ComputeEigenvectors::Yes,
+        Par::Seq,
+        Default::default(),
+    );
+    let mut scratch = MemBuffer::new(needed);
+    let stack = MemStack::new(&mut scratch);
+    evd::self_adjoint_evd(
+        matrix.as_ref(),
+        values.as_mut(),
+        Some(vectors.as_mut()),
+        Par::Seq,
+        stack,
+        Default::default(),
+    )
+    .expect("a finite symmetric matrix has eigenvalues");
+    (values.column_vector().iter().copied().collect(), vectors)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn example(size: usize) -> Matrix {
+        Matrix::from_fn(size, size, |i, j| (-(i.abs_diff(j) as f64) / 9.0).exp() * (1.0 + f64::from(i == j)))
+    }
+
+    #[test]
+    fn the_inverse_is_right_across_panels() {
+        for size in [0, 1, 5, PANEL, 2 * PANEL + 37] {
+            let matrix = example(size);
+            let inverse = Cholesky::new(matrix.clone()).unwrap().inverse();
+            assert!(
+                (product(matrix.as_ref(), inverse.as_ref()) - Matrix::identity(size, size)).norm_max()
+                    < 1e-12
+            );
+        }
+    }
+
+    #[test]
+    fn the_determinant_is_the_product_of_the_eigenvalues() {
+        let (values, _) = symmetric_eigen(&example(40));
+        let expected: f64 = values.iter().map(|value| value.ln()).sum();
+        assert!((Cholesky::new(example(40)).unwrap().log_determinant() - expected).abs() < 1e-11);
+    }
+
+    #[test]
+    fn an_indefinite_matrix_is_refused() {
+        assert!(Cholesky::new(Matrix::from_fn(2, 2, |i, j| 1.0 + f64::from(i != j))).is_none());
+    }
+}

@@ -1,0 +1,208 @@
+//! Exact nearest neighbours in up to four dimensions, among the points before a given one.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use crate::simd::*;
+use crate::vectorised;
+
+/// A point's coordinates, padded with zeros.
+pub type Key = [f32; 4];
+
+const LEAF: usize = 32;
+
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Leaf {
+    coordinates: [[f32; LEAF]; 4],
+    ids: [u32; LEAF],
+}
+
+/// The box round a subtree, and the least id in it.
+#[derive(Clone, Copy)]
+struct Node {
+    low: Key,
+    high: Key,
+    first_id: u32,
+}
+
+/// A k-d tree. Its nodes are in pre-order: a subtree of n leaves takes 2n − 1 of them.
+pub struct Tree {
+    nodes: Vec<Node>,
+    leaves: Vec<Leaf>,
+}
+
+/// The best candidates of a search, sorted. Reused, so that a search allocates nothing.
+///
+/// A candidate is the bits of its squared distance followed by its id, read as an `f64`: comparing two
+/// compares distances, and breaks ties by id.
+#[derive(Default)]
+pub struct Nearest {
+    best: Vec<Lanes>,
+    pending: Vec<(f32, u32, Range<u32>)>,
+}
+
+const NO_CANDIDATE: u64 = ((f32::INFINITY.to_bits() as u64) << 32) | u32::MAX as u64;
+
+impl Tree {
+    /// Indexes the points with the given ids.
+    pub fn new(ids: Range<u32>, key: impl Fn(u32) -> Key + Sync) -> Self {
+        let mut points: Vec<_> = ids.into_par_iter().with_min_len(4096).map(|id| (key(id), id)).collect();
+        let count = points.len().div_ceil(LEAF).max(1);
+        let mut leaves = vec![Leaf { coordinates: [[0.0; LEAF]; 4], ids: [u32::MAX; LEAF] }; count];
+        let empty = Node { low: [f32::INFINITY; 4], high: [f32::NEG_INFINITY; 4], first_id: u32::MAX };
+        let mut nodes = vec![empty; 2 * count - 1];
+        build(&mut points, &mut nodes, &mut leaves);
+        Self { nodes, leaves }
+    }
+
+    /// The ids of the `count` points nearest to `key` among those with an id under `before`, nearest
+    /// first. There are fewer if the tree has no more.
+    pub fn nearest<'a>(
+        &self,
+        key: Key,
+        count: usize,
+        before: u32,
+        search: &'a mut Nearest,
+    ) -> impl Iterator<Item = u32> + use<'a> {
+        search.best.clear();
+        search.best.resize(count.div_ceil(LANES), Lanes::splat(f64::from_bits(NO_CANDIDATE)));
+        if count > 0 {
+            vectorised!(simd => self.search(simd, key, count - 1, before, search));
+        }
+        let best = bytemuck::cast_slice::<_, u64>(&search.best);
+        best[..count].iter().take_while(|&&bits| bits != NO_CANDIDATE).map(|&bits| bits as u32)
+    }
+
+    #[inline(always)]
+    fn search<S: Simd>(&self, simd: S, key: Key, last: usize, before: u32, search: &mut Nearest) {
+        let Nearest { best, pending } = search;
+        let point = f32x4::load_array(simd, key);
+        let mut radius = f32::INFINITY;
+        pending.push((0.0, 0, 0..self.leaves.len() as u32));
+        while let Some((mut distance, mut node, mut leaves)) = pending.pop() {
+            while distance <= radius && leaves.len() > 1 {
+                let half = leaves.len() as u32 / 2;
+                let (left, right) = (node + 1, node + 2 * half);
+                let middle = leaves.start + half;
+                let left = (self.nodes[left as usize].distance(point, before), left, leaves.start..middle);
+                let right = (self.nodes[right as usize].distance(point, before), right, middle..leaves.end);
+                let (near, far) =
+                    if left.0 <= right.0 || right.0.is_nan() { (left, right) } else { (right, left) };
+                if far.0 <= radius {
+                    pending.push(far);
+                }
+                (distance, node, leaves) = near;
+            }
+            if distance <= radius {
+                self.leaves[leaves.start as usize].offer(simd, key, radius, before, best);
+                radius = f32::from_bits((best[last / LANES][last % LANES].to_bits() >> 32) as u32);
+            }
+        }
+    }
+}
+
+impl Node {
+    /// A lower bound on the squared distance to the points in the box; NaN if none of them is allowed.
+    #[inline(always)]
+    fn distance<S: Simd>(&self, point: f32x4<S>, before: u32) -> f32 {
+        let (low, high) = (f32x4::load_array(point.simd, self.low), f32x4::load_array(point.simd, self.high));
+        let gap = (low - point).max(point - high).max(0.0);
+        // A leaf sums in another order, so its rounding may differ.
+        if self.first_id < before { (gap * gap).reduce_sum() * 0.999_999 } else { f32::NAN }
+    }
+}
+
+impl Leaf {
+    /// Inserts the allowed points within `radius` into `best`.
+    #[inline(always)]
+    fn offer<S: Simd>(&self, simd: S, key: Key, radius: f32, before: u32, best: &mut [Lanes]) {
+        let (mut distances, mut within) = ([0.0; LEAF], 0);
+        for first in [0, 16] {
+            let mut sum = f32x16::splat(simd, 0.0);
+            for (coordinates, at) in self.coordinates.iter().zip(key) {
+                let difference = f32x16::from_slice(simd, &coordinates[first..first + 16]) - at;
+                sum += difference * difference;
+            }
+            sum.store_slice(&mut distances[first..first + 16]);
+            let allowed = u32x16::from_slice(simd, &self.ids[first..first + 16]).simd_lt(before);
+            within |= (sum.simd_le(radius) & allowed).to_bitmask() << first;
+        }
+        while within != 0 {
+            let at = within.trailing_zeros() as usize % LEAF;
+            within &= within - 1;
+            let candidate =
+                f64::from_bits(u64::from(distances[at].to_bits()) << 32 | u64::from(self.ids[at]));
+            // A sorted insertion with no branch: each place takes the median of itself, the place before
+            // it and the candidate.
+            let mut previous = f64x8::splat(simd, 0.0);
+            for block in best.iter_mut() {
+                let current = block.load(simd);
+                block.store(previous.slide::<7>(current).max(candidate).min(current));
+                previous = current;
+            }
+        }
+    }
+}
+
+fn build(points: &mut [(Key, u32)], nodes: &mut [Node], leaves: &mut [Leaf]) {
+    let (node, nodes) = nodes.split_first_mut().expect("every subtree has a root");
+    *node = points.iter().fold(*node, |node, (key, id)| Node {
+        low: std::array::from_fn(|axis| if key[axis] < node.low[axis] { key[axis] } else { node.low[axis] }),
+        high: std::array::from_fn(
+            |axis| if key[axis] > node.high[axis] { key[axis] } else { node.high[axis] },
+        ),
+        first_id: node.first_id.min(*id),
+    });
+    if let [leaf] = leaves {
+        for (at, (key, id)) in points.iter().enumerate() {
+            (0..4).for_each(|axis| leaf.coordinates[axis][at] = key[axis]);
+            leaf.ids[at] = *id;
+        }
+        return;
+    }
+    let width = |axis: usize| node.high[axis] - node.low[axis];
+    let axis = (1..4).fold(0, |widest, axis| if width(axis) > width(widest) { axis } else { widest });
+    let (half, is_large) = (leaves.len() / 2, points.len() > 4096);
+    points.select_nth_unstable_by(half * LEAF, |a, b| a.0[axis].total_cmp(&b.0[axis]));
+    let (points, nodes) = (points.split_at_mut(half * LEAF), nodes.split_at_mut(2 * half - 1));
+    let leaves = leaves.split_at_mut(half);
+    let (mut left, mut right) =
+        (|| build(points.0, nodes.0, leaves.0), || build(points.1, nodes.1, leaves.1));
+    if is_large {
+        rayon::join(left, right);
+    } else {
+        left();
+        right();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        /// Small whole coordinates make many ties and repeats.
+        #[test]
+        fn a_search_equals_sorting_every_point(
+            points in prop::collection::vec(prop::array::uniform4(0..6_u8), 0..400),
+            query in prop::array::uniform4(0..9_u8),
+            count in 0..40_usize,
+            before in 0..500_u32,
+        ) {
+            let tree = Tree::new(0..points.len() as u32, |id| points[id as usize].map(f32::from));
+            let found: Vec<_> = tree.nearest(query.map(f32::from), count, before, &mut Nearest::default()).collect();
+            let distance = |id: u32| (0..4).map(|a| points[id as usize][a].abs_diff(query[a]).pow(2) as u32).sum::<u32>();
+            let mut expected: Vec<_> = (0..before.min(points.len() as u32)).collect();
+            expected.sort_by_key(|&id| distance(id));
+            expected.truncate(count);
+            prop_assert_eq!(found, expected);
+        }
+    }
+}
