@@ -13,11 +13,14 @@ pub fn backdrop(view: &View, [x, y]: [f64; 2]) -> Rgb {
 }
 
 /// The shores in a view.
-pub struct Coast(Path);
+pub struct Coast {
+    path: Option<Path>,
+    pen: Pen,
+}
 
 impl Coast {
-    /// Projects the shores, if any are in view.
-    pub fn new(view: &View) -> Option<Self> {
+    /// Projects the shores. A plane has none.
+    pub fn new(view: &View) -> Self {
         /// Vertices nearer than this many pixels would only blot the line.
         const FINEST: f32 = 1.2;
         let mut path = PathBuilder::new();
@@ -36,14 +39,23 @@ impl Coast {
                 }
             }
         }
-        path.finish().map(Self)
+        // Shores crowd together at a small scale and call for a hairline, which is also far quicker to draw.
+        let pixels_per_degree = view.size[0].min(view.size[1]) / (view.region.north - view.region.south);
+        let width = if pixels_per_degree < 28.0 { 1.0 } else { 1.6 };
+        Self { path: path.finish(), pen: Pen { colour: INK, opacity: 255, width } }
+    }
+
+    /// Draws land, sea and shores, with no data.
+    pub fn draw_base_map(&self, canvas: &mut Canvas, view: &View) {
+        canvas.paint(view, |place| backdrop(view, place));
+        self.draw(canvas);
     }
 
     /// Draws the shores.
     pub fn draw(&self, canvas: &mut Canvas) {
-        // Crowded shores call for a hairline, which is also far quicker to draw.
-        let width = if self.0.len() > 12_000 { 1.0 } else { 1.6 };
-        canvas.stroke(&self.0, Pen { colour: INK, opacity: 255, width });
+        if let Some(path) = &self.path {
+            canvas.stroke(path, self.pen);
+        }
     }
 }
 
@@ -75,7 +87,7 @@ mod tests {
     fn shores_stay_inside_the_map_and_never_leap_across_it() {
         for (west, east, south, north) in [(-180.0, 180.0, -90.0, 90.0), (160.0, 200.0, 60.0, 75.0)] {
             let view = View::new(&Frame::Geographic, Region { west, east, south, north }).fit([1000.0; 2]);
-            let Coast(path) = Coast::new(&view).unwrap();
+            let path = Coast::new(&view).path.unwrap();
             let bounds = path.bounds();
             assert!(bounds.left() > -0.01 && bounds.right() < 1000.01 && bounds.width() > 800.0);
             let steps = path.segments().skip(1).zip(path.points().array_windows());

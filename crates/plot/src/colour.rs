@@ -44,10 +44,14 @@ impl Scale {
         if least > greatest {
             return None;
         }
-        let (low, high) = bulk(values).filter(|(low, high)| low < high).unwrap_or((least, greatest));
-        // A few degrees of frost do not make a temperature an anomaly.
+        let mut sample = sample(values);
+        let mut without_tails = |parts| trimmed_range(&mut sample, parts).unwrap_or((least, greatest));
+        let (low, high) = without_tails(200);
         let reach = high.max(-low);
-        let diverges = meaning == Meaning::Value && high.min(-low) > 0.2 * reach;
+        // A little frost does not make a temperature an anomaly: each sign must be common and sizeable.
+        let (low_decile, high_decile) = without_tails(10);
+        let straddles = low_decile < 0.0 && high_decile > 0.0 && high.min(-low) > 0.2 * reach;
+        let diverges = meaning == Meaning::Value && straddles;
         let (low, high) = if diverges { drawable(-reach, reach) } else { drawable(low, high) };
         let low = if meaning == Meaning::Error { low.max(least.min(0.0)) } else { low };
         let colour = |t: f64| match meaning {
@@ -74,16 +78,19 @@ impl Scale {
     }
 }
 
-/// The 1st and 99th percentiles of the finite values, from a sample if there are many.
-fn bulk(values: &[f64]) -> Option<(f64, f64)> {
-    const SAMPLE: usize = 100_000;
+/// The finite ones among at most 100,000 of the values.
+fn sample(values: &[f64]) -> Vec<f64> {
     // The place in each run shifts, or the sample could fall on a few columns of a grid.
-    let runs = values.chunks(values.len().div_ceil(SAMPLE)).enumerate();
+    let runs = values.chunks(values.len().div_ceil(100_000)).enumerate();
     let picks = runs.map(|(i, run)| run[((i as f64 * 0.618_034).fract() * run.len() as f64) as usize]);
-    let mut sample: Vec<f64> = picks.filter(|value| value.is_finite()).collect();
-    let (tail, last) = (sample.len() / 100, sample.len().checked_sub(1)?);
+    picks.filter(|value| value.is_finite()).collect()
+}
+
+/// The range of a sample less one part in `parts` at each end, unless that leaves only one value.
+fn trimmed_range(sample: &mut [f64], parts: usize) -> Option<(f64, f64)> {
+    let (tail, last) = (sample.len() / parts, sample.len().checked_sub(1)?);
     let mut ranked = |rank| *sample.select_nth_unstable_by(rank, f64::total_cmp).1;
-    Some((ranked(tail), ranked(last - tail)))
+    Some((ranked(tail), ranked(last - tail))).filter(|(low, high)| low < high)
 }
 
 #[cfg(test)]

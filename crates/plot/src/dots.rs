@@ -7,7 +7,7 @@ use geomatern_data::{Frame, Points, Region, Result, refuse};
 use rayon::prelude::*;
 
 use crate::canvas::Canvas;
-use crate::coast::backdrop;
+use crate::coast::Coast;
 use crate::colour::{INK, Scale};
 use crate::figure::Content;
 use crate::view::{View, pad};
@@ -38,21 +38,18 @@ impl<'a> Dots<'a> {
     /// The box round the dots, with a margin.
     pub fn extent(&self) -> Region {
         let extent = self.points.extent();
-        let span = (extent.east - extent.west).max(extent.north - extent.south);
+        let (width, height) = (extent.east - extent.west, extent.north - extent.south);
+        let span = width.max(height);
         let size = match self.points.frame {
             Frame::Geographic => 50.0,
             Frame::Planar { .. } => extent.west.abs().max(extent.south.abs()),
         };
-        match span.max(size) {
-            0.0 => pad(extent, 1.0, 1.0),
+        if span <= size * 1e-10 {
             // A single place has no scale of its own.
-            _ if span <= size * 1e-10 => pad(extent, size / 10.0, size / 10.0),
-            _ => pad(
-                extent,
-                (extent.east - extent.west).max(span / 2.0) * 0.03,
-                (extent.north - extent.south).max(span / 4.0) * 0.03,
-            ),
+            let margin = (size / 10.0).max(1.0);
+            return pad(extent, margin, margin);
         }
+        pad(extent, 0.03 * width.max(span / 2.0), 0.03 * height.max(span / 4.0))
     }
 
     /// The tally of each pixel. Whole numbers add up to the same whatever the order of the threads.
@@ -71,23 +68,29 @@ impl<'a> Dots<'a> {
 }
 
 impl Content for Dots<'_> {
-    fn draw(&self, canvas: &mut Canvas, view: &View, scale: &Scale) {
-        canvas.paint(view, |place| backdrop(view, place));
+    fn draw(&self, canvas: &mut Canvas, view: &View, scale: &Scale, coast: &Coast) {
+        coast.draw_base_map(canvas, view);
         let size @ [width, _] = view.size.map(|side| side.ceil() as usize);
         let tallies = self.tally(view, scale, size);
         let occupied = || tallies.iter().enumerate().filter(|(_, tally)| **tally > 0);
         let spacing = (tallies.len() as f64 / occupied().count() as f64).sqrt();
-        let radius = (0.55 * spacing).clamp(0.7, 11.0);
-        let rim = if radius >= RIMMED_RADIUS { disc(radius + 1.2) } else { Vec::new() };
+        // Just enough for the dots of a full lattice to close up.
+        let radius = (0.5 * spacing + 0.9).min(11.0);
+        let sparse = radius >= RIMMED_RADIUS;
+        let rim = if sparse { disc(radius + 1.2) } else { Vec::new() };
         let face = disc(radius);
         for (pixel, tally) in occupied() {
             let (column, row) = ((pixel % width) as isize, (pixel / width) as isize);
-            let shade = (tally >> COUNT_BITS).checked_div(tally % (1 << COUNT_BITS)).unwrap_or(0).min(255);
+            let shade = (tally >> COUNT_BITS) / (tally % (1 << COUNT_BITS));
             for (stamp, colour) in [(&rim, INK), (&face, scale.colours[shade as usize])] {
                 for &([right, down], weight) in stamp {
                     canvas.blend([column + right, row + down], colour, weight);
                 }
             }
+        }
+        // A crowd of dots buries the shores.
+        if !sparse {
+            coast.draw(canvas);
         }
     }
 }

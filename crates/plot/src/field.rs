@@ -3,7 +3,7 @@
 use geomatern_data::{Frame, Grid, Region, Result, land, refuse};
 
 use crate::canvas::Canvas;
-use crate::coast::backdrop;
+use crate::coast::{Coast, backdrop};
 use crate::colour::Scale;
 use crate::figure::Content;
 use crate::view::View;
@@ -17,11 +17,12 @@ pub struct Field<'a> {
 }
 
 impl Content for Field<'_> {
-    fn draw(&self, canvas: &mut Canvas, view: &View, scale: &Scale) {
+    fn draw(&self, canvas: &mut Canvas, view: &View, scale: &Scale, coast: &Coast) {
         canvas.paint(view, |place| match self.value_at(place) {
             Some(value) => scale.colours[scale.shade(value)],
             None => backdrop(view, place),
         });
+        coast.draw(canvas);
     }
 }
 
@@ -85,8 +86,9 @@ impl<'a> Lattice<'a> {
         {
             refuse!("the coordinates of a map must be finite and ascending");
         }
-        // An axis of one cell borrows the other's spacing.
-        let spacing = [&grid.x, &grid.y].iter().find_map(|axis| axis.first_chunk().map(|[a, b]| b - a));
+        // An axis of one cell borrows the other's spacing, or more if that would be too thin to see.
+        let long = [&grid.x, &grid.y].into_iter().find(|axis| axis.len() > 1);
+        let spacing = long.map(|axis| (axis[axis.len() - 1] - axis[0]) / (axis.len() - 1).min(50) as f64);
         let axis = |nodes, is_longitude| Axis::new(nodes, spacing.unwrap_or(1.0), is_longitude);
         Ok(Self { columns: axis(&grid.x, grid.frame == Frame::Geographic), rows: axis(&grid.y, false) })
     }

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use tiny_skia::{Point, Rect};
 
 use crate::canvas::{self, Canvas, DOWN};
-use crate::coast::{Coast, backdrop};
+use crate::coast::Coast;
 use crate::colour::Scale;
 use crate::colour_bar::{ColourBar, Side};
 use crate::graticule::Graticule;
@@ -21,8 +21,8 @@ const LEAST_WIDTH: f32 = 820.0;
 
 /// Data that can be drawn on a map.
 pub trait Content: Sync {
-    /// Colours every pixel of the map.
-    fn draw(&self, canvas: &mut Canvas, view: &View, scale: &Scale);
+    /// Colours every pixel of the map, and draws the coast under or over the data as suits them.
+    fn draw(&self, canvas: &mut Canvas, view: &View, scale: &Scale, coast: &Coast);
 }
 
 /// One quantity on one map.
@@ -51,7 +51,7 @@ pub struct Figure<'a> {
 struct Layout {
     view: View,
     graticule: Graticule,
-    coast: Option<Coast>,
+    coast: Coast,
     /// The edges of a panel, less its margin.
     page: Rect,
     /// The middle of the inner edge of the colour bar.
@@ -68,7 +68,7 @@ impl Figure<'_> {
                 "the region {west:?}/{east:?}/{south:?}/{north:?} cannot be drawn: check the coordinates"
             );
         }
-        let side_by_side = self.panels.len() > 1 && view.size[0] < 1.45 * view.size[1];
+        let side_by_side = self.panels.len() > 1 && view.size[0] < 1.75 * view.size[1];
         let (columns, side, room) = match self.panels.len() {
             1 => (1, Side::Right, [1640.0, 1200.0]),
             count if side_by_side => (count, Side::Below, [840.0, 1100.0]),
@@ -116,11 +116,8 @@ impl Figure<'_> {
         let size = [page.width(), page.height()].map(|side| (side + 2.0 * MARGIN) as usize);
         let mut canvas = Canvas::new(size, [page.left(), page.top()].map(|edge| (MARGIN - edge) as usize));
         match &panel.scale {
-            Some(scale) => panel.content.draw(&mut canvas, view, scale),
-            None => canvas.paint(view, |place| backdrop(view, place)),
-        }
-        if let Some(coast) = coast {
-            coast.draw(&mut canvas);
+            Some(scale) => panel.content.draw(&mut canvas, view, scale, coast),
+            None => coast.draw_base_map(&mut canvas, view),
         }
         graticule.draw(&mut canvas);
         let [middle_x, middle_y] = view.size.map(|side| side as f32 / 2.0);
@@ -137,7 +134,10 @@ impl Figure<'_> {
                 drop,
             ));
         };
-        heading(&title(panel.variable), TITLE, 0.0);
+        let styles =
+            self.panels.iter().map(|panel| Text::new(&title(panel.variable), TITLE).within(room).style);
+        let smallest = styles.min_by(|a, b| a.size.total_cmp(&b.size)).unwrap_or(TITLE);
+        heading(&title(panel.variable), smallest, 0.0);
         if let Some(caption) = &self.caption {
             heading(caption, CAPTION, TITLE.size + LEADING);
         }

@@ -52,7 +52,7 @@ impl Text {
     /// Makes the line fit a length: by shrinking it a little, then by cutting out its middle, since it is
     /// the ends that tell related names apart and carry the units.
     pub fn within(mut self, length: f32) -> Self {
-        self.style.size *= (length / self.length()).clamp(0.7, 1.0);
+        self.style.size = (self.style.size * length / self.length()).max(TICK.size).min(self.style.size);
         while self.length() > length + 0.5 && self.letters.len() > 2 {
             let (middle, reach) = (self.letters.len() / 2, (self.letters.len() / 50).max(1));
             self.letters.splice(middle - reach..middle + reach, ['…']);
@@ -109,7 +109,7 @@ impl Text {
     fn length(&self) -> f32 {
         let font = &**self.style.font;
         let advances = self.letters.iter().map(|&letter| font.h_advance_unscaled(font.glyph_id(letter)));
-        advances.sum::<f32>().abs() * self.pixels_per_unit()
+        advances.fold(0.0, |sum, advance| sum + advance) * self.pixels_per_unit()
     }
 
     fn pixels_per_unit(&self) -> f32 {
