@@ -1,1 +1,42 @@
 //! The files that geomatern reads and writes: text tables, CF NetCDF and the model archive.
+//!
+//! Every input becomes a [`Dataset`] of named columns, and one piece of logic chooses columns and rows
+//! from it. Every output appears whole or not at all.
+//!
+//! ```no_run
+//! use geomatern_data::{Selection, Silent};
+//!
+//! let selection = Selection { keep: vec!["flag==0".into()], ..Selection::default() };
+//! let observations = geomatern_io::read_observations(&["tracks.nc".into()], &selection, &Silent)?;
+//! println!("{} rows of {}", observations.len(), observations.variable.name);
+//! # Ok::<(), geomatern_data::Error>(())
+//! ```
+
+pub mod archive;
+mod cf;
+pub mod dataset;
+mod dates;
+mod describe;
+mod input;
+mod map;
+mod netcdf;
+mod observations;
+mod output;
+mod points;
+mod select;
+mod table;
+
+pub use dataset::Dataset;
+pub use describe::{Contents, Entry, describe};
+pub use map::{MapWriter, read_map, write_map};
+pub use observations::{observations_of, read_observations, write_observations};
+pub use output::{check_writable, write_atomically};
+pub use points::{PointsFile, points_of};
+
+/// Runs `work`, and names the file in its error.
+fn in_file<T>(
+    path: &std::path::Path,
+    work: impl FnOnce() -> geomatern_data::Result<T>,
+) -> geomatern_data::Result<T> {
+    work().map_err(|error| error.within(path.display()))
+}

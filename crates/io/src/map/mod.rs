@@ -1,0 +1,7 @@
+//! Files of gridded fields.
+
+mod read;
+mod write;
+
+pub use read::read_map;
+pub use write::{MapWriter, write_map};

@@ -1,0 +1,114 @@
+//! Reads one time step of a rectilinear grid.
+
+use std::path::Path;
+
+use geomatern_data::{Grid, Layer, Map, Result, Selection, refuse};
+
+use crate::cf::decode_time;
+use crate::dataset::{Column, Shape, matching};
+use crate::input::Input;
+use crate::netcdf::NetCdf;
+use crate::netcdf::write::legal_name;
+use crate::select::{Place, find_value};
+use crate::{Dataset, in_file};
+
+/// Reads the step nearest to `time`, or the first, with x and y ascending.
+///
+/// A map that geomatern made gives the layers `<value>_mean` and `<value>_sd`, and any other grid gives the one
+/// variable. The answer is `None` for a table, a track, a swath, or a grid with several levels.
+pub fn read_map(path: &Path, value: Option<&str>, time: Option<f64>) -> Result<Option<Map>> {
+    in_file(path, || {
+        // What is taken from a pipe could not be read again as observations.
+        match path.metadata()?.is_file().then(|| Input::open(path)).transpose()? {
+            Some(Input::NetCdf(file)) => read_grid(&file, value, time),
+            _ => Ok(None),
+        }
+    })
+}
+
+fn read_grid(file: &NetCdf, value: Option<&str>, time: Option<f64>) -> Result<Option<Map>> {
+    let columns = file.columns();
+    let named = |name: &str| matching(columns, &legal_name(name)).first().copied();
+    let mean =
+        value.filter(|value| matching(columns, value).is_empty()).and_then(|v| named(&format!("{v}_mean")));
+    let selection = Selection { value: value.map(str::to_owned), ..Selection::default() };
+    let value = match mean.map_or_else(|| find_value(file, &selection), Ok) {
+        Ok(value) => value,
+        Err(error) => {
+            let is_grid =
+                Place::find(file, None, &selection).is_ok_and(|place| axes(columns, &place).is_some());
+            return if is_grid { Err(error) } else { Ok(None) };
+        }
+    };
+    let place = Place::find(file, Some(value), &selection)?;
+    let Some([x_axis, y_axis]) = axes(columns, &place) else { return Ok(None) };
+    let shape = Shape::new(file, &[y_axis, x_axis])?;
+    let long =
+        |column: usize| columns[column].dimensions.iter().copied().filter(|&d| shape.sizes[d] != 1).collect();
+    let time_axes: Vec<usize> = place.time.map(long).unwrap_or_default();
+    let fits =
+        |column: usize| long(column).iter().all(|d| shape.dimensions.contains(d) || time_axes.contains(d));
+    if !fits(value) || time_axes.len() > 1 || time_axes.iter().any(|d| shape.dimensions.contains(d)) {
+        return Ok(None);
+    }
+
+    let axis = |axis, column| -> Result<_> {
+        let mut values = file.numbers(column, None)?;
+        place.convert(columns, axis, &mut values)?;
+        Ok(ascending(values, place.geographic && axis == 0))
+    };
+    let (Some((x, x_order)), Some((y, y_order))) = (axis(0, place.x)?, axis(1, place.y)?) else {
+        return Ok(None);
+    };
+    let (mut only, mut instant) = (None, None);
+    if let Some(column) = place.time {
+        let mut times = file.numbers(column, None)?;
+        let clock = decode_time(&columns[column], &mut times)?;
+        let distance = |step: &usize| time.map_or(0.0, |time| (times[*step] - time).abs());
+        let steps = (0..times.len()).filter(|&step| times[step].is_finite());
+        let Some(step) = steps.min_by(|a, b| distance(a).total_cmp(&distance(b))) else {
+            refuse!("'{}' holds no time step", columns[column].name)
+        };
+        (only, instant) = (time_axes.first().map(|&axis| (axis, step)), Some((clock, vec![times[step]])));
+    }
+
+    let layer = |index: usize| -> Result<_> {
+        let mut step = columns[index].clone();
+        step.dimensions.retain(|d| !time_axes.contains(d));
+        let cells = shape.spread(&step, file.numbers(index, only)?)?;
+        let values = y_order.iter().flat_map(|row| x_order.iter().map(move |column| (row, column)));
+        Ok(Layer {
+            variable: step.variable(),
+            values: values.map(|(row, column)| cells[row * x.len() + column]).collect(),
+        })
+    };
+    let spread = columns[value].name.strip_suffix("_mean").and_then(|value| named(&format!("{value}_sd")));
+    let layers =
+        [value].into_iter().chain(spread.filter(|&sd| fits(sd))).map(layer).collect::<Result<_>>()?;
+    let grid = Grid { frame: place.frame(columns), x, y, time: instant };
+    Ok(Some(Map { grid, layers, attributes: file.attributes().clone() }))
+}
+
+/// The dimensions of x and y, if each has one of its own.
+fn axes(columns: &[Column], place: &Place) -> Option<[usize; 2]> {
+    match (&columns[place.x].dimensions[..], &columns[place.y].dimensions[..]) {
+        (&[x], &[y]) if x != y => Some([x, y]),
+        _ => None,
+    }
+}
+
+/// An axis in ascending order, and where each of its steps was; `None` if it is empty or has no order.
+fn ascending(mut values: Vec<f64>, is_longitude: bool) -> Option<(Vec<f64>, Vec<usize>)> {
+    let is_ordered = |values: &[f64]| values.is_sorted_by(|a, b| a < b) || values.is_sorted_by(|a, b| a > b);
+    if is_longitude && !is_ordered(&values) {
+        for step in 1..values.len() {
+            values[step] -= 360.0 * ((values[step] - values[step - 1]) / 360.0).round();
+        }
+    }
+    let mut order: Vec<_> = (0..values.len()).collect();
+    if values.first()? > values.last()? {
+        values.reverse();
+        order.reverse();
+    }
+    (is_ordered(&values) && values.iter().all(|value| value.is_finite())).then_some((values, order))
+}

@@ -1,0 +1,248 @@
+//! Files of points to predict at, which are written out again with the predictions.
+
+use std::io::Write;
+use std::path::Path;
+
+use geomatern_data::{Attributes, Clock, Points, Result, Selection, Variable, refuse};
+
+use crate::dataset::{Column, Dimension, Kind, Labels, Request, Shape, matching};
+use crate::input::Input;
+use crate::netcdf::write::{Storage, Writer};
+use crate::output::Format;
+use crate::select::{Place, check_latitudes};
+use crate::table::write::{write_rows, write_texts};
+use crate::{Dataset, cf, in_file, write_atomically};
+
+/// A table or NetCDF file whose rows are places to predict at.
+pub struct PointsFile {
+    input: Input,
+    place: Place,
+    shape: Shape,
+    points: Points,
+}
+
+/// Every row of columns that come from no file, as [`PointsFile::read`] would take them.
+pub fn points_of(dataset: &dyn Dataset, fitted: &Selection) -> Result<Points> {
+    every_row(dataset, fitted).map(|(.., points)| points)
+}
+
+fn every_row(dataset: &dyn Dataset, fitted: &Selection) -> Result<(Place, Shape, Points)> {
+    let columns = dataset.columns();
+    let index = |name: &Option<String>| match matching(columns, name.as_deref()?)[..] {
+        [index] => Some(index).filter(|&index| columns[index].kind != Kind::Index),
+        _ => None,
+    };
+    let present = |name: &Option<String>| name.clone().filter(|text| text == "none" || index(name).is_some());
+    let [lon, lat, x, y, time] = [&fitted.lon, &fitted.lat, &fitted.x, &fitted.y, &fitted.time].map(present);
+    let selection = Selection { lon, lat, x, y, time, ..Selection::default() };
+    let place = Place::find(dataset, index(&fitted.value), &selection)
+        .or_else(|_| Place::find(dataset, None, &selection))?;
+
+    let mut dimensions = Vec::new();
+    for column in place.time.into_iter().chain(place.delay).chain([place.y, place.x]) {
+        let new: Vec<_> = columns[column].dimensions.iter().filter(|d| !dimensions.contains(*d)).collect();
+        dimensions.extend(new);
+    }
+    let is_model = |c: &&Column| {
+        c.dimensions.len() == dimensions.len() && dimensions.iter().all(|d| c.dimensions.contains(d))
+    };
+    let mut shape =
+        Shape::new(dataset, columns.iter().find(is_model).map_or(&dimensions, |model| &model.dimensions))?;
+    let error = index(&fitted.error).filter(|&error| shape.covers(&columns[error]));
+    let loaded =
+        dataset.load(&Request { numbers: place.columns().chain(error).collect(), labels: Vec::new() })?;
+    shape.learn(&loaded);
+    let mut numbers = loaded.numbers.into_iter();
+    let mut points = place.points(columns, &shape, &mut numbers)?;
+    points.error =
+        error.map(|error| shape.spread(&columns[error], numbers.next().unwrap_or_default())).transpose()?;
+
+    let times = points.time.iter_mut().flat_map(|(_, times)| times);
+    points
+        .x
+        .iter_mut()
+        .chain(&mut points.y)
+        .chain(times)
+        .filter(|v| v.is_infinite())
+        .for_each(|v| *v = f64::NAN);
+    points
+        .error
+        .iter_mut()
+        .flatten()
+        .filter(|sd| **sd < 0.0 || sd.is_infinite())
+        .for_each(|sd| *sd = f64::NAN);
+    check_latitudes(&mut points, |row| match &loaded.lines {
+        Some(lines) => format!("line {}", lines[row]),
+        None => format!("index {row}"),
+    })?;
+    Ok((place, shape, points))
+}
+
+/// The cells of one column of the input.
+enum Cells {
+    Numbers(Vec<f64>),
+    Labels(Labels),
+}
+
+impl PointsFile {
+    /// Reads every row. The names that were `fitted` are preferred where the file has them, and others are
+    /// found as for observations. Only the coordinates must exist, and `keep` is ignored.
+    pub fn read(path: &Path, fitted: &Selection) -> Result<Self> {
+        in_file(path, || {
+            let mut input = Input::open(path)?;
+            if let Input::Table(table) = &mut input {
+                table.keeps_bare_rows = true;
+            }
+            let (place, shape, points) = every_row(input.dataset(), fitted)?;
+            Ok(Self { input, place, shape, points })
+        })
+    }
+
+    /// A point for each row, in order. What is unusable is NaN.
+    pub fn points(&self) -> &Points {
+        &self.points
+    }
+
+    /// Refuses new columns whose names the file already has, as [`Self::write_with`] would.
+    pub fn check_names<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Result<()> {
+        let columns = self.input.dataset().columns();
+        match names.into_iter().find(|name| columns.iter().any(|column| column.name == *name)) {
+            Some(name) => {
+                refuse!("the points of --at already have a column '{name}'; rename or remove it first")
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Writes every row and column of the input, and then `columns`: as NetCDF for a name that ends in `.nc`,
+    /// and otherwise as CSV, which has no place for `attributes`.
+    pub fn write_with(
+        &self,
+        path: &Path,
+        columns: &[(Variable, &[f64])],
+        attributes: &Attributes,
+    ) -> Result<()> {
+        self.check_names(columns.iter().map(|(variable, _)| variable.name.as_str()))?;
+        let rows = self.points.len();
+        if let Some((variable, values)) = columns.iter().find(|(_, values)| values.len() != rows) {
+            refuse!("'{}' has {} values for {rows} points", variable.name, values.len());
+        }
+        match (&self.input, Format::of(path)) {
+            (_, Some(Format::NetCdf)) => in_file(path, || self.write_netcdf(path, columns, attributes)),
+            (Input::Table(table), _) => write_atomically(path, |out| table.copy_with(out, rows, columns)),
+            (Input::NetCdf(_), _) => write_atomically(path, |out| self.write_csv(out, columns)),
+        }
+    }
+
+    /// The columns of the input that hold anything of their own.
+    fn own_columns(&self) -> impl Iterator<Item = (usize, &Column)> {
+        let is_own = |column: &Column| {
+            let is_padding = column.kind == Kind::Empty && column.name.is_empty();
+            let is_hollow = column
+                .dimensions
+                .iter()
+                .any(|&d| self.shape.sizes[d] == 0 && !self.shape.dimensions.contains(&d));
+            column.kind != Kind::Index && !is_padding && !is_hollow
+        };
+        self.input.dataset().columns().iter().enumerate().filter(move |(_, column)| is_own(column))
+    }
+
+    /// A column as numbers if all its cells are, and else as text.
+    fn cells(&self, index: usize) -> Result<Cells> {
+        let dataset = self.input.dataset();
+        if dataset.columns()[index].kind != Kind::Text
+            && let Ok(mut loaded) = dataset.load(&Request { numbers: vec![index], labels: Vec::new() })
+        {
+            return Ok(Cells::Numbers(loaded.numbers.pop().unwrap_or_default()));
+        }
+        let mut loaded = dataset.load(&Request { labels: vec![index], numbers: Vec::new() })?;
+        Ok(Cells::Labels(loaded.labels.pop().unwrap_or_default()))
+    }
+
+    /// Flattens the variables that have a cell for each point.
+    fn write_csv(&self, out: &mut dyn Write, added: &[(Variable, &[f64])]) -> Result<()> {
+        let (mut names, mut columns) = (Vec::new(), Vec::new());
+        for (index, column) in self.own_columns().filter(|(_, column)| self.shape.covers(column)) {
+            names.push(&column.name);
+            columns.push(match self.cells(index)? {
+                Cells::Labels(labels) => {
+                    (Kind::Text, Cells::Labels(self.shape.spread_labels(column, labels)?))
+                }
+                Cells::Numbers(mut numbers) => {
+                    let is_dated = column.text("units").is_some_and(|units| units.contains(" since "))
+                        && cf::decode_time(column, &mut numbers).is_ok_and(|clock| clock == Clock::Calendar);
+                    (
+                        if is_dated { Kind::Date } else { column.kind },
+                        Cells::Numbers(self.shape.spread(column, numbers)?),
+                    )
+                }
+            });
+        }
+        write_texts(out, names.into_iter().chain(added.iter().map(|(variable, _)| &variable.name)))?;
+        write_rows(out, 0..self.points.len(), |line, row| {
+            for (kind, cells) in &columns {
+                match cells {
+                    Cells::Numbers(numbers) => line.number(*kind, numbers[row]),
+                    Cells::Labels(labels) => line.text(labels.text(row)),
+                }
+            }
+            added.iter().for_each(|(_, values)| line.number(Kind::Real, values[row]));
+        })
+    }
+
+    /// Copies every variable in its own shape, unpacked.
+    fn write_netcdf(&self, path: &Path, added: &[(Variable, &[f64])], attributes: &Attributes) -> Result<()> {
+        let dataset = self.input.dataset();
+        let (mut variables, mut contents) = (Vec::new(), Vec::new());
+        for (index, column) in self.own_columns() {
+            let cells = self.cells(index)?;
+            variables.push(match &cells {
+                Cells::Numbers(_) => (self.described(index, column), Storage::Double),
+                Cells::Labels(labels) => (column.clone(), Storage::for_texts(&labels.texts)),
+            });
+            contents.push(cells);
+        }
+        let link = self.place.columns().map(|index| dataset.columns()[index].name.replace(' ', "_"));
+        let link = link.collect::<Vec<_>>().join(" ");
+        let quantity = |variable| cf::quantity(variable, &self.shape.dimensions, ("coordinates", &link));
+        variables.extend(added.iter().map(|(variable, _)| (quantity(variable), Storage::Double)));
+        let sized = |(dimension, &size): (&Dimension, _)| Dimension {
+            name: dimension.size.map_or("obs", |_| &dimension.name).to_owned(),
+            size: Some(size),
+        };
+        let dimensions: Vec<_> = dataset.dimensions().iter().zip(&self.shape.sizes).map(sized).collect();
+        let attributes = cf::global_attributes(attributes, &[("title", "Predictions at given points")]);
+
+        let mut writer = Writer::create(path, &dimensions, &variables, &attributes)?;
+        for (index, cells) in contents.iter().enumerate() {
+            match cells {
+                Cells::Numbers(numbers) => writer.put(index, 0, numbers.iter().copied())?,
+                Cells::Labels(labels) => writer.put_texts(index, &labels.texts, &labels.ids)?,
+            }
+        }
+        for (index, (_, values)) in (contents.len()..).zip(added) {
+            writer.put(index, 0, values.iter().copied())?;
+        }
+        writer.finish()
+    }
+
+    /// A numeric column with the attributes that CF wants, and that a table only implies.
+    fn described(&self, index: usize, column: &Column) -> Column {
+        let standard = cf::coordinates(&self.points.frame, Some(Clock::Calendar), [0; 3]);
+        let is_plain = column.text("units").is_none_or(|units| cf::units::degrees(units) == 1.0);
+        let axis = [self.place.x, self.place.y].iter().position(|&axis| axis == index);
+        let mut attributes = match (&self.input, column.kind, axis) {
+            (_, Kind::Date, _) if self.place.time == Some(index) => standard[2].attributes.clone(),
+            (_, Kind::Date, _) => cf::column("", &[], &[("units", Some(cf::EPOCH_UNITS))]).attributes,
+            (_, Kind::TimeOfDay, _) => cf::column("", &[], &[("units", Some("s"))]).attributes,
+            (Input::Table(_), _, Some(axis)) if self.place.geographic && is_plain => {
+                standard[axis].attributes.clone()
+            }
+            _ => column.attributes.clone(),
+        };
+        if attributes.iter().all(|(key, _)| key != "long_name") {
+            attributes.extend(cf::column("", &[], &[("long_name", Some(&column.name))]).attributes);
+        }
+        Column { attributes, ..column.clone() }
+    }
+}

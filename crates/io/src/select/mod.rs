@@ -1,0 +1,13 @@
+//! Chooses columns and rows from a [`Dataset`](crate::Dataset), whatever its format.
+
+mod keep;
+mod merge;
+pub(crate) mod names;
+mod place;
+mod rows;
+mod value;
+
+pub(crate) use merge::merge;
+pub(crate) use place::{Place, check_latitudes};
+pub(crate) use rows::usable_rows;
+pub(crate) use value::{candidates, find_value};

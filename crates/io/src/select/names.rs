@@ -1,0 +1,101 @@
+//! What the usual names of columns mean.
+
+pub(crate) const LONGITUDE: &[&str] =
+    &["lon", "longitude", "long", "lng", "lons", "decimallongitude", "xlong"];
+pub(crate) const LATITUDE: &[&str] = &["lat", "latitude", "lats", "decimallatitude", "xlat"];
+pub(crate) const X: &[&str] = &["x", "easting"];
+pub(crate) const Y: &[&str] = &["y", "northing"];
+pub(crate) const TIME: &[&str] = &["time", "datetime", "timestamp", "date", "juld"];
+
+/// Words that may stand beside a coordinate's name without changing its meaning.
+const DECORATIONS: &[&str] = &[
+    "deg", "degree", "degrees", "dd", "decimal", "e", "n", "east", "north", "wgs84", "nav", "utm", "coord",
+    "m", "km", "utc", "gmt", "iso",
+];
+
+const FLAGS: &[&str] = &["flag", "flags", "qc", "qual", "mask"];
+
+/// Words that mark a column of whole numbers as no measurement.
+const IDENTIFIERS: &[&str] = &[
+    "id",
+    "index",
+    "idx",
+    "fid",
+    "objectid",
+    "no",
+    "nr",
+    "row",
+    "col",
+    "column",
+    "pass",
+    "cycle",
+    "track",
+    "orbit",
+    "mission",
+    "satellite",
+    "station",
+    "site",
+    "node",
+    "platform",
+    "profile",
+    "cruise",
+    "group",
+    "fold",
+    "beam",
+    "year",
+    "month",
+    "day",
+    "hour",
+    "minute",
+    "second",
+    "quality",
+    "status",
+    "realization",
+];
+
+const ERRORS: &[&str] = &["error", "err", "sd", "std", "stdev", "sigma", "uncertainty"];
+
+/// The lower-case words of a name.
+pub(crate) fn words(name: &str) -> Vec<String> {
+    name.split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .map(str::to_lowercase)
+        .collect()
+}
+
+/// Whether `name` is one of `usual`, as `LAT`, `lat_deg` and `Date/Time` are.
+pub(crate) fn is_usual(name: &str, usual: &[&str]) -> bool {
+    let mut words = words(name);
+    words.retain(|word| !DECORATIONS.contains(&word.as_str()));
+    usual.contains(&words.concat().as_str())
+}
+
+/// Whether the names include both coordinates of a place.
+pub(crate) fn name_a_place(names: &[&str]) -> bool {
+    let has = |usual| names.iter().any(|name| is_usual(name, usual));
+    has(LONGITUDE) && has(LATITUDE) || has(X) && has(Y)
+}
+
+fn has_word(name: &str, among: &[&str]) -> bool {
+    words(name).iter().any(|word| among.contains(&word.as_str()))
+}
+
+pub(crate) fn is_flag(name: &str) -> bool {
+    has_word(name, FLAGS)
+}
+
+pub(crate) fn is_identifier(name: &str) -> bool {
+    has_word(name, IDENTIFIERS)
+}
+
+/// Whether the name is what pandas or R gives to the row numbers.
+pub(crate) fn is_row_number(name: &str) -> bool {
+    name.starts_with("Unnamed: ") || matches!(name, "" | "#" | "X" | "...1")
+}
+
+/// Whether `name` is `error`, or such a word after `of`.
+pub(crate) fn is_error_of(name: &str, of: &str) -> bool {
+    let (name, of) = (words(name), words(of));
+    matches!(name.strip_prefix(of.as_slice()).unwrap_or(&name), [word] if ERRORS.contains(&word.as_str()))
+        && name != of
+}

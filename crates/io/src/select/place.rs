@@ -1,0 +1,280 @@
+//! Finds the coordinates, and brings them to degrees, one unit of length and seconds.
+
+use geomatern_data::{Frame, Points, Result, Selection, refuse};
+
+use super::names;
+use crate::Dataset;
+use crate::cf::{decode_time, units};
+use crate::dataset::{Column, Kind, Request, Shape, find, list};
+
+/// The columns that say where and when.
+#[derive(Clone, Debug)]
+pub(crate) struct Place {
+    pub geographic: bool,
+    pub x: usize,
+    pub y: usize,
+    pub time: Option<usize>,
+    /// What is added to the time: a delay per pixel, or a time of day beside a date.
+    pub delay: Option<usize>,
+}
+
+/// How a coordinate is recognised.
+struct Signs {
+    option: &'static str,
+    usual: &'static [&'static str],
+    standard_name: &'static str,
+    compass_points: &'static str,
+}
+
+const LON: Signs =
+    Signs { option: "--lon", usual: names::LONGITUDE, standard_name: "longitude", compass_points: "ew" };
+const LAT: Signs =
+    Signs { option: "--lat", usual: names::LATITUDE, standard_name: "latitude", compass_points: "ns" };
+const X: Signs =
+    Signs { option: "--x", usual: names::X, standard_name: "projection_x_coordinate", compass_points: "" };
+const Y: Signs =
+    Signs { option: "--y", usual: names::Y, standard_name: "projection_y_coordinate", compass_points: "" };
+
+impl Signs {
+    fn has_units(&self, column: &Column) -> bool {
+        column.text("units").and_then(units::compass_point).is_some_and(|c| self.compass_points.contains(c))
+    }
+
+    fn evidence(&self, column: &Column) -> u32 {
+        let standard = column.text("standard_name") == Some(self.standard_name);
+        let axis = column.text("axis").is_some_and(|axis| self.option[2..].eq_ignore_ascii_case(axis));
+        3 * u32::from(names::is_usual(column.short_name(), self.usual))
+            + 2 * (u32::from(standard) + u32::from(self.has_units(column)))
+            + u32::from(axis)
+    }
+}
+
+fn time_evidence(column: &Column) -> u32 {
+    let dated = column.kind == Kind::Date
+        || column.text("units").is_some_and(|u| u.to_lowercase().contains(" since "));
+    let named = names::is_usual(column.short_name(), names::TIME);
+    let declared = column.text("standard_name") == Some("time") || column.text("axis") == Some("T");
+    // Of `date` and `time` that both hold dates, `time` is the finer.
+    let fine = named && !names::is_usual(column.short_name(), &["date"]);
+    4 * u32::from(dated) + 3 * u32::from(named) + 2 * u32::from(declared) + u32::from(fine)
+}
+
+/// The search for the coordinates of one variable, or of the file as a whole.
+struct Search<'a> {
+    dataset: &'a dyn Dataset,
+    value: Option<usize>,
+}
+
+impl Search<'_> {
+    /// The named column; else, of those that fit the value, the one with most evidence.
+    fn pick(
+        &self,
+        option: &str,
+        name: Option<&str>,
+        evidence: impl Fn(&Column) -> u32,
+    ) -> Result<Option<usize>> {
+        let columns = self.dataset.columns();
+        if let Some(name) = name {
+            return find(columns, name, option).map(Some);
+        }
+        let rank = |index: usize| {
+            let evidence = evidence(&columns[index]);
+            let (listed, nearness) = (evidence > 0).then(|| self.link(index))??;
+            Some((listed, nearness, evidence))
+        };
+        let ranks: Vec<_> = (0..columns.len()).map(rank).collect();
+        let Some(best) = ranks.iter().flatten().max() else { return Ok(None) };
+        let tied: Vec<_> = (0..columns.len()).filter(|&index| ranks[index].as_ref() == Some(best)).collect();
+        if tied.len() > 1 {
+            refuse!("{option} could be any of {}; choose one with {option}", list(columns, tied));
+        }
+        Ok(Some(tied[0]))
+    }
+
+    /// If a column can be a coordinate of the value: whether the value says so, and the groups they share.
+    fn link(&self, index: usize) -> Option<(bool, usize)> {
+        let column = &self.dataset.columns()[index];
+        if column.kind == Kind::Index || column.kind == Kind::Text && column.dimensions.is_empty() {
+            return None;
+        }
+        let Some(value) = self.value.map(|value| &self.dataset.columns()[value]) else {
+            return Some((false, 0));
+        };
+        let dimensions = self.dataset.dimensions();
+        let fits =
+            column.dimensions.iter().all(|d| value.dimensions.contains(d) || dimensions[*d].size == Some(1));
+        let is_axis = matches!(column.dimensions[..], [d] if dimensions[d].name == column.name
+            && dimensions[d].size.is_some() && value.dimensions.contains(&d));
+        let mut listed = value.text("coordinates").unwrap_or_default().split_whitespace();
+        let listed = listed.any(|path| path.rsplit('/').next() == Some(column.short_name()));
+        let nearness = column.name.split('/').zip(value.name.split('/')).take_while(|(a, b)| a == b).count();
+        (fits && self.value != Some(index)).then_some((listed || is_axis, nearness))
+    }
+
+    fn pair(&self, signs: [&Signs; 2], names: [Option<&str>; 2]) -> Result<Option<(usize, usize)>> {
+        let pick =
+            |axis: usize| self.pick(signs[axis].option, names[axis], |column| signs[axis].evidence(column));
+        Ok(pick(0)?.zip(pick(1)?))
+    }
+
+    fn time(&self, name: Option<&str>, geographic: bool) -> Result<Option<usize>> {
+        if name == Some("none") {
+            return Ok(None);
+        }
+        // Beside lon and lat, `t` is as likely to be a temperature.
+        let is_t = |column: &Column| !geographic && column.name == "t" && self.value.is_some();
+        self.pick("--time", name, |column| time_evidence(column) + u32::from(is_t(column)))
+    }
+
+    fn delay(&self, time: &Column) -> Result<Option<usize>> {
+        self.pick("--time", None, |column| match column.kind {
+            Kind::TimeOfDay => u32::from(time.kind == Kind::Date) * time_evidence(column),
+            _ => u32::from(
+                column.short_name().ends_with("_dtime")
+                    && column.text("units").and_then(units::seconds).is_some(),
+            ),
+        })
+    }
+}
+
+impl Place {
+    /// The coordinates of the column `value`, or of the file as a whole.
+    pub fn find(dataset: &dyn Dataset, value: Option<usize>, selection: &Selection) -> Result<Self> {
+        let (search, columns) = (Search { dataset, value }, dataset.columns());
+        let globe = [selection.lon.as_deref(), selection.lat.as_deref()];
+        let plane = [selection.x.as_deref(), selection.y.as_deref()];
+        let on_globe = match (globe == [None; 2], plane == [None; 2]) {
+            (false, false) => {
+                refuse!("give --lon and --lat for the globe, or --x and --y for a plane, not both")
+            }
+            (_, true) => search.pair([&LON, &LAT], globe)?,
+            (_, false) => None,
+        };
+        let found = match on_globe {
+            None if globe == [None; 2] => search.pair([&X, &Y], plane)?,
+            found => found,
+        };
+        let Some((x, y)) = found else {
+            refuse!(
+                "found no coordinates{}; name them with --lon and --lat, or --x and --y, from {}",
+                value.map(|value| format!(" for '{}'", columns[value].name)).unwrap_or_default(),
+                list(columns, 0..columns.len())
+            )
+        };
+        if x == y {
+            refuse!("'{}' cannot be both coordinates", columns[x].name);
+        }
+        let geographic = on_globe.is_some() || LON.has_units(&columns[x]) && LAT.has_units(&columns[y]);
+        let mut time = search.time(selection.time.as_deref(), geographic)?;
+        if let (None, Some(found)) = (&selection.time, time) {
+            time = time.filter(|_| !is_unwritten(dataset, found));
+        }
+        let delay = time.map(|time| search.delay(&columns[time])).transpose()?.flatten();
+        Ok(Self { geographic, x, y, time, delay })
+    }
+
+    /// The columns to load, in the order that [`Self::points`] takes them.
+    pub fn columns(&self) -> impl Iterator<Item = usize> + use<> {
+        [Some(self.x), Some(self.y), self.time, self.delay].into_iter().flatten()
+    }
+
+    /// `selection`, with the names of these columns in it.
+    pub fn named(&self, columns: &[Column], selection: &Selection) -> Selection {
+        let name = |index: usize, used: bool| used.then(|| columns[index].name.clone());
+        Selection {
+            lon: name(self.x, self.geographic),
+            lat: name(self.y, self.geographic),
+            x: name(self.x, !self.geographic),
+            y: name(self.y, !self.geographic),
+            time: self.time.map(|time| columns[time].name.clone()).or(selection.time.clone()),
+            ..selection.clone()
+        }
+    }
+
+    pub fn frame(&self, columns: &[Column]) -> Frame {
+        match self.geographic {
+            true => Frame::Geographic,
+            false => {
+                let units = plane_units(&columns[self.x]).or_else(|| plane_units(&columns[self.y]));
+                Frame::Planar { units }
+            }
+        }
+    }
+
+    /// Converts loaded values of x (axis 0) or y (axis 1) to the units of [`Self::frame`].
+    pub fn convert(&self, columns: &[Column], axis: usize, cells: &mut [f64]) -> Result<()> {
+        let column = &columns[[self.x, self.y][axis]];
+        let factor = match (self.frame(columns), plane_units(column)) {
+            (Frame::Geographic, _) => column.text("units").map_or(1.0, units::degrees),
+            (Frame::Planar { units: Some(to) }, Some(from)) if from != to => {
+                let Some((from, to)) = units::metres(&from).zip(units::metres(&to)) else {
+                    refuse!("x is in {to} and y in {from}; give both in one unit of length")
+                };
+                from / to
+            }
+            _ => 1.0,
+        };
+        if factor != 1.0 {
+            cells.iter_mut().for_each(|cell| *cell *= factor);
+        }
+        Ok(())
+    }
+
+    /// A point for each row of `shape`, from the next loaded columns.
+    pub fn points(
+        &self,
+        columns: &[Column],
+        shape: &Shape,
+        loaded: &mut impl Iterator<Item = Vec<f64>>,
+    ) -> Result<Points> {
+        let mut place = |axis, column: usize| {
+            let mut cells = loaded.next().unwrap_or_default();
+            self.convert(columns, axis, &mut cells)?;
+            shape.spread(&columns[column], cells)
+        };
+        let (x, y) = (place(0, self.x)?, place(1, self.y)?);
+        let mut seconds = |column: usize| -> Result<_> {
+            let mut cells = loaded.next().unwrap_or_default();
+            let clock = decode_time(&columns[column], &mut cells)?;
+            Ok((clock, shape.spread(&columns[column], cells)?))
+        };
+        let mut time = self.time.map(&mut seconds).transpose()?;
+        if let (Some((_, times)), Some((_, delays))) = (&mut time, self.delay.map(seconds).transpose()?) {
+            times.iter_mut().zip(delays).for_each(|(time, delay)| *time += delay);
+        }
+        Ok(Points { frame: self.frame(columns), x, y, time, error: None })
+    }
+}
+
+/// The stated units, or those that end a name such as `x_km`.
+fn plane_units(column: &Column) -> Option<String> {
+    let in_name = || names::words(column.short_name()).pop().filter(|word| units::metres(word).is_some());
+    column.text("units").map(str::to_owned).or_else(in_name)
+}
+
+/// Whether a time has a single cell, which its model never filled in.
+fn is_unwritten(dataset: &dyn Dataset, time: usize) -> bool {
+    dataset.columns()[time].dimensions.iter().all(|&d| dataset.dimensions()[d].size == Some(1))
+        && (dataset.load(&Request { numbers: vec![time], labels: Vec::new() }))
+            .is_ok_and(|loaded| loaded.numbers.concat().iter().all(|time| time.is_nan()))
+}
+
+/// Refuses a latitude past a pole. `origin` names a row.
+pub(crate) fn check_latitudes(points: &mut Points, origin: impl Fn(usize) -> String) -> Result<()> {
+    // A grid that was stepped in single precision can overshoot the pole by this much.
+    const ROUNDING: f64 = 1e-4;
+    if points.frame != Frame::Geographic {
+        return Ok(());
+    }
+    for (row, lat) in points.y.iter_mut().enumerate().filter(|(_, lat)| lat.abs() > 90.0) {
+        if lat.abs() > 90.0 + ROUNDING {
+            refuse!(
+                "{}: the latitude {lat} is beyond ±90. Are longitude and latitude swapped? Name them with \
+                 --lon and --lat, or with --x and --y if they are not degrees",
+                origin(row)
+            );
+        }
+        *lat = lat.clamp(-90.0, 90.0);
+    }
+    Ok(())
+}
