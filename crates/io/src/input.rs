@@ -20,15 +20,19 @@ pub(crate) enum Input {
 impl Input {
     pub fn open(path: &Path) -> Result<Self> {
         let mut file = File::open(path)?;
-        if !file.metadata()?.is_file() {
+        let mut is_spooled = !file.metadata()?.is_file();
+        if is_spooled {
             file = spool(file)?;
         }
         if magic(&mut file)?.starts_with(b"\x1f\x8b") {
             file = spool(MultiGzDecoder::new(file)).map_err(|error| error.within("unpacking gzip"))?;
+            is_spooled = true;
         }
         match magic(&mut file)?.as_slice() {
             [] => refuse!("the file is empty"),
-            [b'C', b'D', b'F', 1 | 2 | 5] | b"\x89HDF" => Ok(Self::NetCdf(Box::new(NetCdf::open(file)?))),
+            [b'C', b'D', b'F', 1 | 2 | 5] | b"\x89HDF" => {
+                Ok(Self::NetCdf(Box::new(if is_spooled { NetCdf::read(file) } else { NetCdf::open(path) }?)))
+            }
             b"PK\x03\x04" | b"\xd0\xcf\x11\xe0" => {
                 refuse!("this is a spreadsheet or a zip archive; save the table as CSV, or unpack it")
             }

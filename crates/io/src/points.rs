@@ -169,8 +169,7 @@ impl PointsFile {
                     (Kind::Text, Cells::Labels(self.shape.spread_labels(column, labels)?))
                 }
                 Cells::Numbers(mut numbers) => {
-                    let is_dated = column.text("units").is_some_and(|units| units.contains(" since "))
-                        && cf::decode_time(column, &mut numbers).is_ok_and(|clock| clock == Clock::Calendar);
+                    let is_dated = cf::is_dated(column) && cf::decode_time(column, &mut numbers).is_ok();
                     (
                         if is_dated { Kind::Date } else { column.kind },
                         Cells::Numbers(self.shape.spread(column, numbers)?),

@@ -7,7 +7,7 @@ pub(crate) mod units;
 use geomatern_data::{Attributes, Clock, Frame, Variable};
 
 pub(crate) use calendar::Calendar;
-pub(crate) use time::decode_time;
+pub(crate) use time::{decode_time, is_dated};
 
 use crate::dataset::{Attribute, Column, Kind};
 

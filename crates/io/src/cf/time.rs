@@ -9,6 +9,12 @@ use crate::dates::{self, Order, Stamp};
 /// 15 October 1582, before which the standard calendar is Julian.
 const REFORM: f64 = -141_427.0 * units::DAY;
 
+/// Whether a column holds instants, as dates or as steps since an epoch.
+pub(crate) fn is_dated(column: &Column) -> bool {
+    column.kind == Kind::Date
+        || column.text("units").is_some_and(|units| units.to_lowercase().contains(" since "))
+}
+
 /// Converts the loaded numbers of `column` to seconds, as far as its units allow, and says what they mean.
 pub(crate) fn decode_time(column: &Column, times: &mut [f64]) -> Result<Clock> {
     let stated = column.text("units").unwrap_or_default();

@@ -4,14 +4,14 @@ mod packing;
 mod schema;
 pub(crate) mod write;
 
-use std::fs::File;
+use std::io::Read;
+use std::iter::repeat;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::path::Path;
 
 use geomatern_data::{Attributes, Error, Result, refuse};
 use netcdf_reader::{
-    FileStorage, NcFile, NcFormat, NcMetadataMode, NcOpenOptions, NcSliceInfo, NcSliceInfoElem, NcType,
-    NcVariable,
+    NcFile, NcFormat, NcMetadataMode, NcOpenOptions, NcSliceInfo, NcSliceInfoElem, NcType, NcVariable,
 };
 use rayon::prelude::*;
 
@@ -40,15 +40,23 @@ fn guarded<T>(call: impl FnOnce() -> netcdf_reader::Result<T>) -> Result<T> {
 }
 
 impl NetCdf {
-    pub fn open(file: File) -> Result<Self> {
+    pub fn open(path: &Path) -> Result<Self> {
+        Self::new(|options| NcFile::open_with_options(path, options))
+    }
+
+    /// Takes a file that has no path into memory.
+    pub fn read(mut stream: impl Read) -> Result<Self> {
+        let mut bytes = Vec::new();
+        stream.read_to_end(&mut bytes)?;
+        Self::new(|options| NcFile::from_bytes_with_options(&bytes, options))
+    }
+
+    fn new(open: impl FnOnce(NcOpenOptions) -> netcdf_reader::Result<NcFile>) -> Result<Self> {
         // Lossy, because real files have Latin-1 in their attributes.
-        let options = NcOpenOptions {
-            metadata_mode: NcMetadataMode::Lossy,
-            max_read_bytes: 8 * MOST_ROWS,
-            ..Default::default()
-        };
+        let metadata_mode = NcMetadataMode::Lossy;
         guarded(|| {
-            let file = NcFile::from_storage_with_options(Arc::new(FileStorage::from_file(file)?), options)?;
+            let file =
+                open(NcOpenOptions { metadata_mode, max_read_bytes: 8 * MOST_ROWS, ..Default::default() })?;
             if file.as_classic().is_some() {
                 file.variables()?.iter().try_for_each(|variable| read_last_cell(&file, variable))?;
             }
@@ -105,18 +113,18 @@ impl NetCdf {
     fn labels(&self, index: usize) -> Result<Labels> {
         let column = &self.columns()[index];
         let cells = Shape::new(self, &column.dimensions)?.rows();
-        match self.schema.variables.get(index).map(|variable| &variable.dtype) {
-            _ if cells == 0 => Ok(Labels::default()),
-            Some(NcType::String) => {
-                Ok(guarded(|| self.file.read_variable_as_strings(&column.name))?.iter().collect())
-            }
-            Some(NcType::Char) => {
-                let bytes = guarded(|| self.file.read_variable_raw_bytes(&column.name))?;
-                let texts = bytes.chunks((bytes.len() / cells).max(1)).map(String::from_utf8_lossy);
-                Ok(texts.map(|text| text.trim_end_matches(['\0', ' ']).to_owned()).collect())
-            }
-            _ => Ok(Labels::of_numbers(&self.numbers(index, None)?)),
+        let is_text = |variable: &&NcVariable| matches!(variable.dtype, NcType::Char | NcType::String);
+        let Some(variable) = self.schema.variables.get(index).filter(is_text).filter(|_| cells > 0) else {
+            return Ok(Labels::of_numbers(&self.numbers(index, None)?));
+        };
+        let texts = guarded(|| self.file.read_variable_as_strings(&column.name))?;
+        if variable.dtype == NcType::String || variable.dimensions.len() > column.dimensions.len() {
+            return Ok(texts.iter().map(|text| text.trim_end()).collect());
         }
+        // The library joins a row of flags into one string, without the blank ones at its end.
+        let width = cells / texts.len().max(1);
+        let flags = texts.iter().flat_map(|row| row.split_inclusive(|_| true).chain(repeat("")).take(width));
+        Ok(flags.map(|flag| flag.trim_matches([' ', '\0'])).collect())
     }
 }
 

@@ -2,6 +2,7 @@
 
 use netcdf_reader::{NcAttrValue, NcType, NcVariable};
 
+use crate::cf::is_dated;
 use crate::cf::units::compass_point;
 use crate::dataset::Column;
 use crate::select::names;
@@ -107,7 +108,7 @@ impl Packing {
         let valid = match compass_point(units) {
             Some('n' | 's') => (low.min(-90.0), high.max(90.0)),
             Some(_) => (low.min(-360.0), high.max(720.0)),
-            None if low < high && !is_flag && !units.contains(" since ") => (low, high),
+            None if low < high && !is_flag && !is_dated(column) => (low, high),
             None => (f64::MIN, f64::MAX),
         };
         Self {

@@ -63,11 +63,11 @@ impl Schema {
         }
     }
 
-    /// The index of a dimension, which belongs to the nearest group that declares it.
+    /// The index of a dimension. Groups repeat those that they inherit, so it belongs to the outermost.
     fn dimension(&mut self, scopes: &[(String, &NcGroup)], used: &NcDimension) -> usize {
         let declares =
             |group: &NcGroup| group.dimensions.iter().any(|d| d.name == used.name && d.size == used.size);
-        let path = scopes.iter().rfind(|(_, group)| declares(group)).map_or("", |(path, _)| path);
+        let path = scopes.iter().find(|(_, group)| declares(group)).map_or("", |(path, _)| path);
         let size = Some(usize::try_from(used.size).unwrap_or(usize::MAX));
         let dimension = Dimension { name: format!("{path}{}", used.name), size };
         self.dimensions.iter().position(|known| *known == dimension).unwrap_or_else(|| {

@@ -4,7 +4,7 @@ use geomatern_data::{Frame, Points, Result, Selection, refuse};
 
 use super::names;
 use crate::Dataset;
-use crate::cf::{decode_time, units};
+use crate::cf::{decode_time, is_dated, units};
 use crate::dataset::{Column, Kind, Request, Shape, find, list};
 
 /// The columns that say where and when.
@@ -50,13 +50,11 @@ impl Signs {
 }
 
 fn time_evidence(column: &Column) -> u32 {
-    let dated = column.kind == Kind::Date
-        || column.text("units").is_some_and(|u| u.to_lowercase().contains(" since "));
     let named = names::is_usual(column.short_name(), names::TIME);
     let declared = column.text("standard_name") == Some("time") || column.text("axis") == Some("T");
     // Of `date` and `time` that both hold dates, `time` is the finer.
     let fine = named && !names::is_usual(column.short_name(), &["date"]);
-    4 * u32::from(dated) + 3 * u32::from(named) + 2 * u32::from(declared) + u32::from(fine)
+    4 * u32::from(is_dated(column)) + 3 * u32::from(named) + 2 * u32::from(declared) + u32::from(fine)
 }
 
 /// The search for the coordinates of one variable, or of the file as a whole.

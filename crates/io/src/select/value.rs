@@ -5,6 +5,7 @@ use geomatern_data::{Result, Selection, refuse};
 use super::keep::Condition;
 use super::{Place, names};
 use crate::Dataset;
+use crate::cf::is_dated;
 use crate::dataset::{Column, Kind, find, list, matching};
 
 /// The column that `--value` names, or else the only candidate.
@@ -77,7 +78,12 @@ fn may_be_measured(dataset: &dyn Dataset, column: &Column) -> bool {
         Kind::Integer | Kind::Empty => !names::is_identifier(name) && !names::is_row_number(name),
         _ => false,
     };
-    is_number && !is_flag && !is_coordinate && !name.is_empty() && !column.dimensions.iter().all(is_axis)
+    is_number
+        && !is_flag
+        && !is_coordinate
+        && !is_dated(column)
+        && !name.is_empty()
+        && !column.dimensions.iter().all(is_axis)
 }
 
 /// Whether `column` is the error of `other`, or is otherwise declared to be about it.

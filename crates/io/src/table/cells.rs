@@ -92,14 +92,19 @@ impl Spelling {
         let is_code = |cell: &&[u8]| {
             cell.iter().all(u8::is_ascii_digit) && (cell.len() > 15 || cell.len() > 1 && cell[0] == b'0')
         };
+        // `(1.5)` and `1.5-` count too, so that they are reported instead of making the column text.
+        let is_figure = |cell: &&&[u8]| {
+            str::from_utf8(cell).is_ok_and(|text| is_number(text.trim_matches(['(', ')', '-']).as_bytes()))
+        };
+        let figures =
+            if numbers.len() == cells.len() { numbers.len() } else { cells.iter().filter(is_figure).count() };
         let kind = if cells.is_empty() {
             Kind::Empty
         } else if names::words(name).iter().any(|w| names::TIME.contains(&w.as_str()))
             && cells.iter().all(is_compact_date)
         {
             Kind::Date
-        } else if 4 * numbers.len() >= cells.len() && !cells.iter().any(is_code) {
-            // A few numbers among junk are still numbers, so that the junk is reported.
+        } else if 2 * figures >= cells.len() && !cells.iter().any(is_code) {
             if numbers.iter().all(|number| number.fract() == 0.0) { Kind::Integer } else { Kind::Real }
         } else if most(|cell| !is_number(cell) && is_date(cell)) {
             Kind::Date

@@ -119,9 +119,8 @@ impl<'a> Reading<'a> {
         // What looks like data among the first rows may be export details, such as a bounding box.
         let near = 0..first.map_or(rows.len(), |first| rows.len().min(first + 20));
         let is_wide = |index: &usize| 2 * rows[*index].cells.len() > self.width.unwrap_or(2);
-        let is_wordy = |row: &Row| {
-            row.numbers == 0 || row.numbers < 2 || row.cells.iter().take(2).all(|c| !is_number(c.trimmed()))
-        };
+        let is_wordy =
+            |row: &Row| row.numbers < 2 || row.cells.iter().take(2).all(|c| !is_number(c.trimmed()));
         let named: Vec<_> =
             near.filter(is_wide).filter(|&i| is_wordy(&rows[i]) && rows[i].names_a_place()).collect();
         let is_plain = |index: &usize| !is_comment(&rows[*index].cells);
@@ -154,7 +153,9 @@ impl<'a> Reading<'a> {
         let index = |row: &Row| row.cells[0].text().parse::<u64>().ok();
         let counts = data.windows(2).all(|pair| index(pair[0]).is_some() && index(pair[0]) < index(pair[1]));
         let is_full = |row: &&Row| row.cells.last().is_some_and(|cell| !cell.trimmed().is_empty());
-        let is_named = data.iter().all(|row| row.cells[0].quoted) || counts && data.len() > 2;
+        // Between commas, one cell too many may as well be a decimal comma.
+        let counts = counts && data.len() > 2 && self.delimiter != Delimiter::Byte(b',');
+        let is_named = counts || data.iter().all(|row| row.cells[0].quoted);
         if headings.len() + 1 == width && data.iter().all(is_full) && is_named {
             headings.insert(0, String::new());
         }
