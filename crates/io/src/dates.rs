@@ -153,7 +153,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+        #![proptest_config(crate::seeded())]
         #[test]
         fn no_text_panics(text in "([0-9]{1,7}|[-/.:+ TZé]|pm|utc|aug){0,14}") {
             for order in [Order::Unknown, Order::Year] {

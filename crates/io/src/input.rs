@@ -31,7 +31,7 @@ impl Input {
         match magic(&mut file)?.as_slice() {
             [] => refuse!("the file is empty"),
             [b'C', b'D', b'F', 1 | 2 | 5] | b"\x89HDF" => {
-                Ok(Self::NetCdf(Box::new(if is_spooled { NetCdf::read(file) } else { NetCdf::open(path) }?)))
+                Ok(Self::NetCdf(Box::new(NetCdf::open(file, (!is_spooled).then_some(path))?)))
             }
             b"PK\x03\x04" | b"\xd0\xcf\x11\xe0" => {
                 refuse!("this is a spreadsheet or a zip archive; save the table as CSV, or unpack it")

@@ -40,3 +40,9 @@ fn in_file<T>(
 ) -> geomatern_data::Result<T> {
     work().map_err(|error| error.within(path.display()))
 }
+
+/// Settings that make a property test repeat exactly.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() }
+}

@@ -23,8 +23,8 @@ impl Shape {
         let cells: f64 = dimensions.iter().map(|&dimension| sizes[dimension].max(1) as f64).product();
         if cells > MOST_ROWS as f64 {
             refuse!(
-                "an array of {cells:.3e} cells would need {:.0} GB of memory with its coordinates, and the limit \
-                 is {MOST_ROWS} cells; cut out the region, level or times that you need first",
+                "an array of {cells:.3e} cells would need {:.0} GB of memory with its coordinates, and the \
+                 limit is {MOST_ROWS} cells; cut out the region, level or times that you need first",
                 cells * 36e-9
             );
         }

@@ -14,8 +14,8 @@ use crate::{Dataset, in_file};
 
 /// Reads the step nearest to `time`, or the first, with x and y ascending.
 ///
-/// A map that geomatern made gives the layers `<value>_mean` and `<value>_sd`, and any other grid gives the one
-/// variable. The answer is `None` for a table, a track, a swath, or a grid with several levels.
+/// A map that geomatern made gives the layers `<value>_mean` and `<value>_sd`, and any other grid gives the
+/// one variable. The answer is `None` for a table, a track, a swath, or a grid with several levels.
 pub fn read_map(path: &Path, value: Option<&str>, time: Option<f64>) -> Result<Option<Map>> {
     in_file(path, || {
         // What is taken from a pipe could not be read again as observations.

@@ -46,8 +46,8 @@ impl MapWriter {
             let cells: f64 = axes.iter().map(|(_, values)| values.len() as f64).product();
             if cells > MOST_ROWS as f64 {
                 refuse!(
-                    "a grid of {cells:.3e} cells would take {:.0} GB, and a file is limited to {MOST_ROWS} cells; \
-                     choose a coarser --resolution, a smaller --region or fewer --times",
+                    "a grid of {cells:.3e} cells would take {:.0} GB, and a file is limited to {MOST_ROWS} \
+                     cells; choose a coarser --resolution, a smaller --region or fewer --times",
                     cells * 8e-9 * variables.len() as f64
                 );
             }

@@ -4,12 +4,15 @@ mod packing;
 mod schema;
 pub(crate) mod write;
 
+use std::fs::File;
 use std::io::Read;
 use std::iter::repeat;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
+use std::sync::Arc;
 
 use geomatern_data::{Attributes, Error, Result, refuse};
+use hdf5_reader::{FileStorage, Hdf5File};
 use netcdf_reader::{
     NcFile, NcFormat, NcMetadataMode, NcOpenOptions, NcSliceInfo, NcSliceInfoElem, NcType, NcVariable,
 };
@@ -35,31 +38,28 @@ fn guarded<T>(call: impl FnOnce() -> netcdf_reader::Result<T>) -> Result<T> {
         Err(_) => "its structure makes no sense".to_owned(),
     };
     Err(Error::invalid(format!(
-        "this NetCDF file cannot be read ({cause}); it may be truncated or damaged, so copy or download it again"
+        "this NetCDF file cannot be read ({cause}); it may be truncated or damaged, so copy or download it \
+         again"
     )))
 }
 
 impl NetCdf {
-    pub fn open(path: &Path) -> Result<Self> {
-        Self::new(|options| NcFile::open_with_options(path, options))
-    }
-
-    /// Takes a file that has no path into memory.
-    pub fn read(mut stream: impl Read) -> Result<Self> {
-        let mut bytes = Vec::new();
-        stream.read_to_end(&mut bytes)?;
-        Self::new(|options| NcFile::from_bytes_with_options(&bytes, options))
-    }
-
-    fn new(open: impl FnOnce(NcOpenOptions) -> netcdf_reader::Result<NcFile>) -> Result<Self> {
+    /// Opens `source` through its `path`; without one, takes it into memory. (The library's reader for an
+    /// open file fails on long classic headers.)
+    pub fn open(mut source: File, path: Option<&Path>) -> Result<Self> {
         // Lossy, because real files have Latin-1 in their attributes.
         let metadata_mode = NcMetadataMode::Lossy;
+        let options = NcOpenOptions { metadata_mode, max_read_bytes: 8 * MOST_ROWS, ..Default::default() };
         guarded(|| {
-            let file =
-                open(NcOpenOptions { metadata_mode, max_read_bytes: 8 * MOST_ROWS, ..Default::default() })?;
-            if file.as_classic().is_some() {
-                file.variables()?.iter().try_for_each(|variable| read_last_cell(&file, variable))?;
-            }
+            let file = match path {
+                Some(path) => NcFile::open_with_options(path, options)?,
+                None => {
+                    let mut bytes = Vec::new();
+                    source.read_to_end(&mut bytes)?;
+                    NcFile::from_bytes_with_options(&bytes, options)?
+                }
+            };
+            check_length(&file, source)?;
             Ok(Self { schema: Schema::new(file.root_group()?), file })
         })
     }
@@ -147,16 +147,22 @@ impl Dataset for NetCdf {
     }
 }
 
-/// Fails if a classic file ends before this variable does, which its header alone would not show.
-fn read_last_cell(file: &NcFile, variable: &NcVariable) -> netcdf_reader::Result<()> {
-    let last =
-        variable.dimensions.iter().map(|dimension| dimension.size.checked_sub(1).map(NcSliceInfoElem::Index));
-    match last.collect::<Option<_>>() {
-        Some(selections) if variable.dtype != NcType::Char => {
-            file.read_variable_slice_as_f64(&variable.name, &NcSliceInfo { selections }).map(drop)
-        }
-        _ => Ok(()),
+/// Fails if a file is shorter than its header says, even if the columns in use are whole.
+fn check_length(file: &NcFile, source: File) -> netcdf_reader::Result<()> {
+    if file.as_classic().is_none() {
+        let available = source.metadata()?.len();
+        let needed =
+            Hdf5File::from_storage(Arc::new(FileStorage::from_file(source)?))?.superblock().eof_address;
+        let short = netcdf_reader::Error::UnexpectedEof { offset: 0, needed, available };
+        return if available < needed { Err(short) } else { Ok(()) };
     }
+    for variable in file.variables()?.iter().filter(|variable| variable.dtype != NcType::Char) {
+        let last = variable.dimensions.iter().map(|d| d.size.checked_sub(1).map(NcSliceInfoElem::Index));
+        if let Some(selections) = last.collect() {
+            file.read_variable_slice_as_f64(&variable.name, &NcSliceInfo { selections })?;
+        }
+    }
+    Ok(())
 }
 
 /// Numbers, or dates, that were stored as text.

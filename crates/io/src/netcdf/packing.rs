@@ -33,7 +33,7 @@ fn numbers(variable: &NcVariable, name: &str) -> Vec<f64> {
         .unwrap_or_default()
 }
 
-/// A scale or an offset. In single precision it is taken as the decimal that was meant: 0.01, not 0.0099999998.
+/// A scale or an offset. A single is taken as the decimal that was meant: 0.01, not 0.0099999998.
 fn factor(variable: &NcVariable, name: &str) -> Option<f64> {
     match attribute(variable, name)? {
         NcAttrValue::Floats(singles) => singles.first()?.to_string().parse().ok(),

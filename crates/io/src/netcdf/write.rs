@@ -176,8 +176,8 @@ impl Header {
                 refuse!("'{name}' has no cells, and NetCDF needs at least one");
             } else if bytes > 8 * MOST_ROWS {
                 refuse!(
-                    "'{name}' would take {:.1} GB, and a NetCDF variable is limited to 4 GB; write a smaller region, \
-                     a coarser grid or fewer times to each file",
+                    "'{name}' would take {:.1} GB, and a NetCDF variable is limited to 4 GB; write a \
+                     smaller region, a coarser grid or fewer times to each file",
                     bytes as f64 * 1e-9
                 );
             }

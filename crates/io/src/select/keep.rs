@@ -33,8 +33,8 @@ impl<'a> Condition<'a> {
     pub fn parse(text: &'a str) -> Result<Self> {
         Self::split(text).ok_or_else(|| {
             Error::invalid(format!(
-                "--keep '{text}' is not a condition such as 'flag==0', 'depth<=10' or 'flag&4==0'; quote it for \
-                 the shell, and repeat --keep for each condition"
+                "--keep '{text}' is not a condition such as 'flag==0', 'depth<=10' or 'flag&4==0'; quote it \
+                 for the shell, and repeat --keep for each condition"
             ))
         })
     }

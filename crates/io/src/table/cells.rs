@@ -47,6 +47,14 @@ pub(super) fn is_number(cell: &[u8]) -> bool {
     any_number(cell).is_some_and(f64::is_finite)
 }
 
+/// Whether a cell is meant as a number, if only as `(1.5)`, `1.5-` or `1,234.5`. Such cells must be reported,
+/// instead of making their column text.
+fn is_figure(cell: &[u8]) -> bool {
+    let is_part = |c: char| c.is_ascii_digit() || c.is_whitespace() || ".,'".contains(c);
+    let has_only_parts = |text: &str| text.trim_matches(['(', ')', '-']).chars().all(is_part);
+    any_number(cell).is_some() || str::from_utf8(cell).is_ok_and(has_only_parts) && !is_date(cell)
+}
+
 pub(super) fn is_date(cell: &[u8]) -> bool {
     [Order::Day, Order::Month].into_iter().any(|order| dates::instant(cell, order).is_some())
 }
@@ -92,12 +100,7 @@ impl Spelling {
         let is_code = |cell: &&[u8]| {
             cell.iter().all(u8::is_ascii_digit) && (cell.len() > 15 || cell.len() > 1 && cell[0] == b'0')
         };
-        // `(1.5)` and `1.5-` count too, so that they are reported instead of making the column text.
-        let is_figure = |cell: &&&[u8]| {
-            str::from_utf8(cell).is_ok_and(|text| is_number(text.trim_matches(['(', ')', '-']).as_bytes()))
-        };
-        let figures =
-            if numbers.len() == cells.len() { numbers.len() } else { cells.iter().filter(is_figure).count() };
+        let figures = cells.iter().filter(|cell| is_figure(cell)).count();
         let kind = if cells.is_empty() {
             Kind::Empty
         } else if names::words(name).iter().any(|w| names::TIME.contains(&w.as_str()))
@@ -138,7 +141,7 @@ impl Spelling {
             Kind::Date | Kind::TimeOfDay => {
                 "is not a time like the others; write times as 2020-04-03T12:30:00Z"
             }
-            _ if is_number(cell) => {
+            _ if is_number(cell) || is_figure(cell) && cell.last().is_some_and(u8::is_ascii_digit) => {
                 "could have a decimal mark or a thousands separator; use one decimal mark and no separators"
             }
             _ if names::is_usual(name, names::TIME) => {

@@ -70,7 +70,7 @@ impl Row<'_> {
         let is_unit = |text: &String| {
             let is_angle = text.starts_with('°') || text.to_lowercase().starts_with("deg");
             is_angle
-                || text == "UTC"
+                || matches!(text.as_str(), "UTC" | "-")
                 || split_units(text).0.is_empty() && !text.is_empty()
                 || units::metres(text).is_some()
         };
@@ -275,8 +275,8 @@ impl Layout {
         let extra = cells.get(self.headings.len()..).unwrap_or_default();
         if cells.len() < self.least_cells || extra.iter().any(|cell| !cell.trimmed().is_empty()) {
             refuse!(
-                "the row has {} cells, but the header has {}; look for a line that was cut short, a note that needs \
-                 a # before it, or a delimiter or decimal comma in a cell without quotes",
+                "the row has {} cells, but the header has {}; look for a line that was cut short, a note \
+                 that needs a # before it, or a delimiter or decimal comma in a cell without quotes",
                 cells.len(),
                 self.headings.len()
             );

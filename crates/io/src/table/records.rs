@@ -198,9 +198,14 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+        #![proptest_config(crate::seeded())]
         #[test]
-        fn cutting_anywhere_changes_no_record(text in "[a,\" \n\r(]{0,60}", cut in 0..60_usize, size in 1..20_usize, spaces: bool) {
+        fn cutting_anywhere_changes_no_record(
+            text in "[a,\" \n\r(]{0,60}",
+            cut in 0..60_usize,
+            size in 1..20_usize,
+            spaces: bool,
+        ) {
             let delimiter = if spaces { Delimiter::Spaces { joined: true } } else { Delimiter::Byte(b',') };
             let text = text.as_bytes();
             let mut parts = pieces(&text[..cut.min(text.len())], delimiter, size, false);

@@ -97,6 +97,7 @@ fn what_is_ambiguous_or_broken_is_refused_with_its_line() {
     assert_refused(read(CLEAN.replace("-1.5", "\"-1.5"), ""), &["line 3", "quote"]);
     assert_refused(read(&CLEAN[..CLEAN.len() - 9], ""), &["line 4", "cut short"]);
     assert_refused(read("lon,lat,v\n1,2,3,5\n2,3,4,5\n3,4,5,5\n", ""), &["line 2", "4 cells"]);
+    assert_refused(read("x;y;v;w\n1;2;1.234,5;7\n", ""), &["--value", "from v, w"]);
     assert_refused(read("1,2,3\n4,5,6\n", ""), &["no header"]);
     assert_refused(read("lon,lat,ssh\n", ""), &["no rows"]);
     assert_refused(read("", ""), &["empty"]);
