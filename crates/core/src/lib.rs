@@ -1,1 +1,26 @@
-//! Spaces, kernels, engines and the default model of geomatern.
+//! Spaces, kernels, engines and the default model of geomatern. No files, and no printing.
+
+mod engine;
+mod fit;
+mod gp;
+mod kernel;
+mod model;
+mod process;
+mod simulate;
+mod sites;
+mod space;
+mod statistics;
+mod validate;
+
+pub use engine::{Engine, Moments};
+pub use geomatern_num::dense::Matrix;
+pub use gp::{FittedProcess, GaussianProcess};
+pub use kernel::{Kernel, Matern, Parameter, Role};
+pub use model::{
+    Anisotropy, Component, Description, Geometry, GridRequest, Header, Mask, Mean, Model, Predictions,
+    Quantity, Report, TrackError,
+};
+pub use simulate::Simulation;
+pub use sites::Sites;
+pub use space::{Euclidean, Space, Sphere};
+pub use validate::{Outcome, Scores, Split, Validation};

@@ -1,6 +1,10 @@
 //! Places and times.
 
+use std::str::FromStr;
+
 use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result, range, refuse};
 
 /// The radius of the sphere that stands for the Earth.
 pub const EARTH_RADIUS_KM: f64 = 6371.0;
@@ -90,19 +94,13 @@ impl Points {
         }
     }
 
-    /// The smallest box that holds the points. On the globe it leaves out the widest gap in longitude,
-    /// whichever turn the longitudes are given in, and goes all the way round if there is no real gap.
+    /// The [smallest box](Region::around) that holds the points.
     pub fn extent(&self) -> Region {
-        let (south, north) = range(self.y.iter().copied());
-        let (west, east) = match self.frame {
-            Frame::Geographic => longitude_range(&self.x),
-            Frame::Planar { .. } => range(self.x.iter().copied()),
-        };
-        Region { west, east, south, north }
+        Region::around(&self.frame, &self.x, &self.y)
     }
 }
 
-/// A box. On the globe `west` is in −180..180, and `east` is past 180 if the box crosses the dateline.
+/// A box. On the globe it runs eastward from `west`, across the dateline if need be.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Region {
     /// The least longitude, or x.
@@ -115,13 +113,54 @@ pub struct Region {
     pub north: f64,
 }
 
-pub(crate) fn pick<T: Copy>(column: &[T], rows: &[u32]) -> Vec<T> {
-    rows.iter().map(|&row| column[row as usize]).collect()
+impl Region {
+    /// The same box with `east` no less than `west`, unless it is no box in this frame.
+    pub fn checked(self, frame: &Frame) -> Result<Self> {
+        let Self { west, mut east, south, north } = self;
+        if *frame == Frame::Geographic {
+            east += 360.0 * ((west - east) / 360.0).ceil().max(0.0);
+            if south < -90.0 || north > 90.0 || east - west > 360.0 {
+                refuse!(
+                    "a region is WEST/EAST/SOUTH/NORTH, with latitudes within ±90 and at most 360° of longitude"
+                );
+            }
+        }
+        if !(west <= east && south <= north) {
+            refuse!(
+                "a region is WEST/EAST/SOUTH/NORTH, each pair ascending, but this is {west}/{east}/{south}/{north}"
+            );
+        }
+        Ok(Self { east, ..self })
+    }
+
+    /// The smallest box that holds some places. On the globe it leaves out the widest gap in longitude,
+    /// whichever turn the longitudes are given in, and goes all the way round if there is no real gap.
+    pub fn around(frame: &Frame, x: &[f64], y: &[f64]) -> Self {
+        let (south, north) = range(y.iter().copied());
+        let (west, east) = match frame {
+            Frame::Geographic => longitude_range(x),
+            Frame::Planar { .. } => range(x.iter().copied()),
+        };
+        Self { west, east, south, north }
+    }
 }
 
-/// The least and the greatest of some numbers, ignoring NaN.
-pub fn range(values: impl IntoIterator<Item = f64>) -> (f64, f64) {
-    values.into_iter().fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), v| (low.min(v), high.max(v)))
+impl FromStr for Region {
+    type Err = Error;
+
+    /// Reads `WEST/EAST/SOUTH/NORTH`.
+    fn from_str(text: &str) -> Result<Self> {
+        let numbers: Option<Vec<f64>> =
+            text.split('/').map(|part| part.trim().parse().ok().filter(|n: &f64| n.is_finite())).collect();
+        match numbers.as_deref() {
+            Some(&[west, east, south, north]) => Ok(Self { west, east, south, north }),
+            _ => refuse!("{text:?} is not a region: write WEST/EAST/SOUTH/NORTH, as in -80/0/20/60"),
+        }
+    }
+}
+
+pub(crate) fn pick<T: Copy>(column: &[T], rows: &[u32]) -> Vec<T> {
+    rows.iter().map(|&row| column[row as usize]).collect()
 }
 
 /// A longitude in −180..180, rounded to 1e-10° so that every turn of it gives the same number.

@@ -6,14 +6,16 @@ mod coordinates;
 mod error;
 pub mod land;
 mod map;
+mod numbers;
 mod observations;
 mod progress;
 mod selection;
 pub mod time;
 
-pub use coordinates::{Clock, EARTH_RADIUS_KM, Frame, Points, Region, range, wrap_longitude};
+pub use coordinates::{Clock, EARTH_RADIUS_KM, Frame, Points, Region, wrap_longitude};
 pub use error::{Error, ErrorKind, Result};
 pub use map::{Attributes, Grid, Layer, Map};
+pub use numbers::{mean_and_variance, range, rounded};
 pub use observations::{Dropped, Group, Observations, Origins, Source, Variable};
 pub use progress::{Progress, Silent};
 pub use selection::Selection;

@@ -1,6 +1,8 @@
 //! Grids, and values on them.
 
-use crate::{Clock, Frame, Variable};
+use std::ops::Range;
+
+use crate::{Clock, Frame, Points, Variable};
 
 /// Named texts that describe a file, in order.
 pub type Attributes = Vec<(String, String)>;
@@ -22,6 +24,21 @@ impl Grid {
     /// The number of cells, over all times.
     pub fn cells(&self) -> usize {
         self.x.len() * self.y.len() * self.time.as_ref().map_or(1, |(_, times)| times.len())
+    }
+
+    /// The centres of some cells.
+    pub fn points(&self, cells: Range<usize>) -> Points {
+        let (width, area) = (self.x.len(), self.x.len() * self.y.len());
+        Points {
+            frame: self.frame.clone(),
+            x: cells.clone().map(|cell| self.x[cell % width]).collect(),
+            y: cells.clone().map(|cell| self.y[cell % area / width]).collect(),
+            time: self
+                .time
+                .as_ref()
+                .map(|(clock, times)| (*clock, cells.map(|cell| times[cell / area]).collect())),
+            error: None,
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::coordinates::pick;
-use crate::{Points, Selection};
+use crate::{Points, Result, Selection, refuse};
 
 /// The number of rows that were left out, by reason.
 pub type Dropped = BTreeMap<String, u64>;
@@ -91,6 +91,29 @@ impl Observations {
             dropped: Dropped::new(),
             origins: Origins::default(),
         }
+    }
+
+    /// Refuses observations that were put together with ragged columns or unusable numbers.
+    pub fn check(&self) -> Result<()> {
+        let Points { x, y, time, error, .. } = &self.points;
+        let columns = [("value", &self.values), ("coordinate", x), ("coordinate", y)].into_iter();
+        for (name, column) in columns
+            .chain(time.iter().map(|time| ("time", &time.1)))
+            .chain(error.iter().map(|sd| ("error", sd)))
+        {
+            if column.len() != self.len() || self.groups.iter().any(|group| group.ids.len() != self.len()) {
+                refuse!("the observations' columns differ in length");
+            }
+            // Beyond this, variances overflow.
+            if let Some(row) = column.iter().position(|number| !(-1e80..=1e80).contains(number)) {
+                refuse!(
+                    "{} has the {name} {:e}, but numbers must be within ±1e80",
+                    self.origins.describe(row),
+                    column[row]
+                );
+            }
+        }
+        Ok(())
     }
 
     /// The number of rows.

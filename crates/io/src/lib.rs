@@ -28,7 +28,7 @@ mod table;
 
 pub use dataset::Dataset;
 pub use describe::{Contents, Entry, describe};
-pub use map::{MapWriter, read_map, write_map};
+pub use map::{MapWriter, read_grid, read_map, write_map};
 pub use observations::{observations_of, read_observations, write_observations};
 pub use output::{check_writable, write_atomically};
 pub use points::{PointsFile, points_of};

@@ -8,8 +8,8 @@ use crate::vectorised;
 
 /// The functions are evaluated at this many Chebyshev nodes in each binary octave.
 const NODES: usize = 24;
-/// An octave is cut into 2³ panels by the leading bits of the mantissa.
-const PANEL_BITS: u32 = 3;
+/// An octave is cut into 2⁴ panels by the leading bits of the mantissa.
+const PANEL_BITS: u32 = 4;
 const PANELS: usize = 1 << PANEL_BITS;
 const SHIFT: u32 = 52 - PANEL_BITS;
 const HALF_PANEL: f64 = 0.5 / PANELS as f64;

@@ -3,5 +3,5 @@
 mod read;
 mod write;
 
-pub use read::read_map;
+pub use read::{read_grid, read_map};
 pub use write::{MapWriter, write_map};

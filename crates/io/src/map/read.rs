@@ -20,13 +20,35 @@ pub fn read_map(path: &Path, value: Option<&str>, time: Option<f64>) -> Result<O
     in_file(path, || {
         // What is taken from a pipe could not be read again as observations.
         match path.metadata()?.is_file().then(|| Input::open(path)).transpose()? {
-            Some(Input::NetCdf(file)) => read_grid(&file, value, time),
+            Some(Input::NetCdf(file)) => read_step(&file, value, time),
             _ => Ok(None),
         }
     })
 }
 
-fn read_grid(file: &NetCdf, value: Option<&str>, time: Option<f64>) -> Result<Option<Map>> {
+/// The cells and times of a rectilinear NetCDF grid, with x and y ascending.
+pub fn read_grid(path: &Path) -> Result<Grid> {
+    in_file(path, || {
+        let Input::NetCdf(file) = Input::open(path)? else { refuse!("a grid must be a NetCDF file") };
+        let file = &*file;
+        let (columns, place) = (file.columns(), Place::find(file, None, &Selection::default())?);
+        let Some([(x, _), (y, _)]) =
+            axes(columns, &place).map(|_| read_axes(file, &place)).transpose()?.flatten()
+        else {
+            refuse!("it is not a grid with one axis for each coordinate")
+        };
+        let times = |column: usize| -> Result<_> {
+            let mut times = file.numbers(column, None)?;
+            let clock = decode_time(&columns[column], &mut times)?;
+            times.retain(|time| time.is_finite());
+            Ok((clock, times))
+        };
+        let time = place.time.map(times).transpose()?.filter(|(_, times)| !times.is_empty());
+        Ok(Grid { frame: place.frame(columns), x, y, time })
+    })
+}
+
+fn read_step(file: &NetCdf, value: Option<&str>, time: Option<f64>) -> Result<Option<Map>> {
     let columns = file.columns();
     let named = |name: &str| matching(columns, &legal_name(name)).first().copied();
     let mean =
@@ -52,14 +74,7 @@ fn read_grid(file: &NetCdf, value: Option<&str>, time: Option<f64>) -> Result<Op
         return Ok(None);
     }
 
-    let axis = |axis, column| -> Result<_> {
-        let mut values = file.numbers(column, None)?;
-        place.convert(columns, axis, &mut values)?;
-        Ok(ascending(values, place.geographic && axis == 0))
-    };
-    let (Some((x, x_order)), Some((y, y_order))) = (axis(0, place.x)?, axis(1, place.y)?) else {
-        return Ok(None);
-    };
+    let Some([(x, x_order), (y, y_order)]) = read_axes(file, &place)? else { return Ok(None) };
     let (mut only, mut instant) = (None, None);
     if let Some(column) = place.time {
         let mut times = file.numbers(column, None)?;
@@ -89,6 +104,16 @@ fn read_grid(file: &NetCdf, value: Option<&str>, time: Option<f64>) -> Result<Op
     Ok(Some(Map { grid, layers, attributes: file.attributes().clone() }))
 }
 
+/// x and y, each [`ascending`].
+fn read_axes(file: &NetCdf, place: &Place) -> Result<Option<[Axis; 2]>> {
+    let axis = |axis, column| -> Result<_> {
+        let mut values = file.numbers(column, None)?;
+        place.convert(file.columns(), axis, &mut values)?;
+        Ok(ascending(values, place.geographic && axis == 0))
+    };
+    Ok(axis(0, place.x)?.zip(axis(1, place.y)?).map(Into::into))
+}
+
 /// The dimensions of x and y, if each has one of its own.
 fn axes(columns: &[Column], place: &Place) -> Option<[usize; 2]> {
     match (&columns[place.x].dimensions[..], &columns[place.y].dimensions[..]) {
@@ -97,8 +122,11 @@ fn axes(columns: &[Column], place: &Place) -> Option<[usize; 2]> {
     }
 }
 
-/// An axis in ascending order, and where each of its steps was; `None` if it is empty or has no order.
-fn ascending(mut values: Vec<f64>, is_longitude: bool) -> Option<(Vec<f64>, Vec<usize>)> {
+/// An axis in ascending order, and where each of its steps was.
+type Axis = (Vec<f64>, Vec<usize>);
+
+/// `None` if the axis is empty or has no order.
+fn ascending(mut values: Vec<f64>, is_longitude: bool) -> Option<Axis> {
     let is_ordered = |values: &[f64]| values.is_sorted_by(|a, b| a < b) || values.is_sorted_by(|a, b| a > b);
     if is_longitude && !is_ordered(&values) {
         for step in 1..values.len() {

@@ -1,0 +1,182 @@
+//! Eight targets, each conditioned on its own neighbours, in the eight SIMD lanes.
+
+use std::cell::RefCell;
+
+use geomatern_num::simd::*;
+use geomatern_num::{Triangles, vectorised};
+
+use crate::kernel::Gradient;
+use crate::process::{Process, Rows};
+use crate::sites::{Pairs, Scratch, Tile};
+
+const BAND: usize = Triangles::BAND;
+
+thread_local! {
+    pub(super) static BATCH: RefCell<Batch> = RefCell::default();
+}
+
+/// What is predicted in a lane.
+#[derive(Clone, Copy)]
+pub(super) enum Target<'a> {
+    /// A row's value, with its errors.
+    Row(usize),
+    /// The field at a site.
+    Field(&'a [f64]),
+}
+
+/// The working memory for a batch. The last slot holds the target, and the others its neighbours.
+#[derive(Default)]
+pub(super) struct Batch {
+    tile: Tile,
+    covariance: Triangles,
+    /// Per slot: the value less the trend, the variance of the noise, and its derivative in ln noise.
+    residuals: Vec<Lanes>,
+    noise: Vec<Lanes>,
+    noise_slope: Vec<Lanes>,
+    /// Each of the trend's functions, per slot.
+    basis: Vec<Lanes>,
+    /// Per slot, its weight in the target's error: 1 for the target, and minus a neighbour's kriging weight.
+    weights: Vec<Lanes>,
+    scratch: Scratch,
+}
+
+impl Batch {
+    /// Makes room for up to this many neighbours.
+    pub fn prepare(&mut self, process: &Process, rows: &Rows, neighbours: usize) {
+        let slots = (neighbours + 1).next_multiple_of(BAND);
+        self.tile.resize(slots, rows.sites.columns());
+        self.covariance.resize(slots);
+        self.basis.resize(slots * process.trend.len(), Lanes::ZERO);
+        for per_slot in [&mut self.residuals, &mut self.noise, &mut self.noise_slope, &mut self.weights] {
+            per_slot.resize(slots, Lanes::ZERO);
+        }
+    }
+
+    fn slots(&self) -> usize {
+        self.weights.len()
+    }
+
+    /// Fills a lane.
+    pub fn load(
+        &mut self,
+        lane: usize,
+        process: &Process,
+        rows: &Rows,
+        target: Target<'_>,
+        neighbours: &[u32],
+    ) {
+        let (noise, last) = (process.row_noise(rows), self.slots() - 1);
+        let of_row = |row: usize| (rows.sites.row(row), rows.values[row], noise(row), rows.noise_share(row));
+        let own = match target {
+            Target::Row(row) => of_row(row),
+            Target::Field(site) => (site, process.trend.level, 0.0, 0.0),
+        };
+        // A spare slot holds an observation too noisy to matter.
+        let spare = (own.0, process.trend.level, 1e60 * process.field.variance(), 0.0);
+        for slot in 0..=last {
+            let (site, value, noise, share) = match neighbours.get(slot) {
+                Some(&row) => of_row(row as usize),
+                None if slot == last => own,
+                None => spare,
+            };
+            self.tile.set(slot, lane, site);
+            self.residuals[slot][lane] = value - process.trend.level;
+            self.noise[slot][lane] = noise;
+            self.noise_slope[slot][lane] = share * process.noise.value;
+        }
+    }
+
+    /// Conditions each target on its neighbours. Returns the error of its prediction, and that error's
+    /// variance. For the field, the error is that of taking the trend's level as its value.
+    pub fn condition(&mut self, process: &Process, targets_are_rows: bool) -> (Lanes, Lanes) {
+        let (slots, last) = (self.slots(), self.slots() - 1);
+        self.subtract_trend(process);
+        for first in (0..slots).step_by(BAND) {
+            let (band, width) = (self.covariance.band_mut(first), first + BAND);
+            let pairs = Pairs { tile: &self.tile, rows: first..width, width };
+            band.fill(Lanes::ZERO);
+            process.shared_error.add_values(&pairs, band, &mut self.scratch);
+            if width == slots && !targets_are_rows {
+                band[(BAND - 1) * width..].fill(Lanes::ZERO);
+            }
+            process.field.add_values(&pairs, band, &mut self.scratch);
+            vectorised!(simd => for row in 0..BAND {
+                band[row * width + first + row].add_product(self.noise[first + row].load(simd), 1.0);
+            });
+        }
+        self.covariance.factorise();
+        let (target, variance) = self.covariance.row(last);
+        for (weight, entry) in self.weights.iter_mut().zip(target) {
+            *weight = Lanes(entry.map(|entry| -entry));
+        }
+        self.covariance.solve_transposed(&mut self.weights[..last]);
+        self.weights[last] = Lanes::splat(1.0);
+        (self.weigh(&self.residuals), variance)
+    }
+
+    fn subtract_trend(&mut self, process: &Process) {
+        let (trend, slots) = (&process.trend, self.slots());
+        vectorised!(simd => for (index, basis) in self.basis.chunks_exact_mut(slots).enumerate() {
+            basis.fill(Lanes::splat(f64::from(index == 0)));
+            let slope = index.checked_sub(1).map_or(&[][..], |index| &trend.slopes[index]);
+            for (column, (&weight, &centre)) in slope.iter().zip(&trend.centre).enumerate() {
+                for (basis, number) in basis.iter_mut().zip(self.tile.column(column)) {
+                    basis.add_product(number.load(simd) - centre, weight);
+                }
+            }
+            for (residual, basis) in self.residuals.iter_mut().zip(basis) {
+                residual.add_product(basis.load(simd), -trend.coefficients[index]);
+            }
+        });
+    }
+
+    fn weigh(&self, per_slot: &[Lanes]) -> Lanes {
+        vectorised!(simd => Lanes(dot(simd, &self.weights, per_slot).to_array()))
+    }
+
+    /// The derivative of the prediction in each of the trend's coefficients.
+    pub fn leverages(&self) -> impl Iterator<Item = Lanes> {
+        self.basis.chunks_exact(self.slots()).map(|basis| self.weigh(basis))
+    }
+
+    /// Writes the derivatives of the prediction's variance and mean in each of the process's variables.
+    /// With the weights b and α = K⁻¹ × the neighbours' residuals, they are bᵀ ∂K b and bᵀ ∂K α.
+    pub fn differentiate(&mut self, process: &Process, derivatives: &mut [[Lanes; 2]]) {
+        let (slots, last) = (self.slots(), self.slots() - 1);
+        let (of_covariance, of_trend) = derivatives.split_at_mut(derivatives.len() - process.trend.len());
+        of_trend.iter_mut().zip(self.leverages()).for_each(|(out, leverage)| *out = [Lanes::ZERO, leverage]);
+        if of_covariance.is_empty() {
+            return;
+        }
+        of_covariance.fill([Lanes::ZERO; 2]);
+        self.covariance.solve(&mut self.residuals[..last]);
+        self.covariance.solve_transposed(&mut self.residuals[..last]);
+        self.residuals[last] = Lanes::ZERO;
+        let (b, alpha) = (&self.weights, &self.residuals);
+        for first in (0..slots).step_by(BAND) {
+            let pairs = Pairs { tile: &self.tile, rows: first..first + BAND, width: first + BAND };
+            self.scratch.with(pairs.len(), |[of_variance, of_mean], scratch| {
+                vectorised!(simd => for i in pairs.rows.clone() {
+                    let (b_i, alpha_i) = (b[i].load(simd), alpha[i].load(simd));
+                    for j in 0..pairs.width {
+                        // Left of the diagonal block, a pair also stands for its mirror image.
+                        let (at, half) = ((i - first) * pairs.width + j, if j < first { 1.0 } else { 0.5 });
+                        let (b_j, alpha_j) = (b[j].load(simd) * half, alpha[j].load(simd) * half);
+                        of_variance[at].store((b_i + b_i) * b_j);
+                        of_mean[at].store(b_i.mul_add(alpha_j, alpha_i * b_j));
+                    }
+                });
+                let mut out = Gradient(of_covariance);
+                for kernel in [&process.field, &process.shared_error] {
+                    kernel.add_gradient(&pairs, [of_variance, of_mean], &mut out, scratch);
+                }
+            });
+        }
+        if let Some([of_variance, of_mean]) = of_covariance.last_mut().filter(|_| process.noise.fitted) {
+            vectorised!(simd => for (slope, (b, alpha)) in self.noise_slope.iter().zip(b.iter().zip(alpha)) {
+                of_variance.add_product(slope.load(simd) * b.load(simd), b.load(simd));
+                of_mean.add_product(slope.load(simd) * b.load(simd), alpha.load(simd));
+            });
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Neighbours from a ladder of scales.
+//!
+//! The nearest rows of along-track data all lie on one pass, and say nothing of the field beyond it. So
+//! the rows are cut into rungs, each several times sparser than the last, and every rung gives a share
+//! of the neighbours. Any prefix of the rows is spread over the data, so a rung is a range of them.
+
+use std::ops::Range;
+
+use geomatern_num::{Nearest, Tree};
+use rayon::prelude::*;
+
+use super::keys::{KeyMetric, squared_distance};
+use crate::kernel::Kernel;
+use crate::sites::Sites;
+
+/// About how many rows the sparsest rung holds, unless the limits below leave it more.
+const TOP_ROWS: f64 = 40.0;
+const MOST_RUNGS: f64 = 5.0;
+/// How many times denser a rung should be than the one above, and may be at most.
+const RATIO: f64 = 4.0;
+const MOST_RATIO: f64 = 7.0;
+/// How many times more neighbours a rung gives than the one above.
+const TILT: f64 = 1.4;
+
+struct Rung {
+    rows: Range<u32>,
+    metric: KeyMetric,
+    tree: Tree,
+    /// Its share of the neighbours, relative to the other rungs.
+    share: f64,
+}
+
+pub(super) struct Ladder {
+    /// Sparsest first.
+    rungs: Vec<Rung>,
+}
+
+impl Ladder {
+    /// The ladder of the first `len` sites.
+    pub fn new(sites: &Sites, len: usize, field: &Kernel) -> Self {
+        let span = len as f64 / TOP_ROWS;
+        let steps = span.log(RATIO).round().clamp(0.0, MOST_RUNGS - 1.0) as i32;
+        let ratio = span.powf(f64::from(steps.max(1)).recip()).min(MOST_RATIO);
+        let end =
+            |rung: i32| if rung < 0 { 0 } else { (len as f64 / ratio.powi(steps - rung)).round() as u32 };
+        let rung = |index: i32| {
+            let rows = end(index - 1)..end(index);
+            let metric = KeyMetric::balanced(sites, rows.clone(), field);
+            let tree = Tree::new(rows.clone(), |row| metric.key(sites.row(row as usize)));
+            Rung { rows, metric, tree, share: TILT.powi(index) }
+        };
+        Self { rungs: (0..steps + 1).into_par_iter().map(rung).collect() }
+    }
+
+    /// Replaces `found` by `count` rows near `site` that come before the row `before`, or by all that do.
+    pub fn neighbours(
+        &self,
+        site: &[f64],
+        before: u32,
+        count: usize,
+        search: &mut Nearest,
+        found: &mut Vec<u32>,
+    ) {
+        found.clear();
+        let open = &self.rungs[..self.rungs.partition_point(|rung| rung.rows.start < before)];
+        let end = open.last().map_or(0, |rung| rung.rows.end.min(before));
+        for (index, rung) in open.iter().enumerate() {
+            let (wanted, shares) =
+                (count - found.len(), open[index..].iter().map(|rung| rung.share).sum::<f64>());
+            // A rung makes up for what the later ones cannot give.
+            let least = wanted.saturating_sub(end.saturating_sub(rung.rows.end) as usize);
+            let share = ((wanted as f64 * rung.share / shares).round() as usize).max(least);
+            found.extend(rung.tree.nearest(rung.metric.key(site), share, before, search));
+        }
+    }
+}
+
+/// The first rows, by falling distance from the nearest row before them. Any prefix of that order covers
+/// the data evenly however clustered they are, so the sparse rungs keep the lone rows inside a gap.
+pub(crate) fn by_isolation(sites: &Sites, field: &Kernel) -> Vec<u32> {
+    /// Later rows belong to the dense rungs in any order.
+    const MOST_ROWS: usize = 1 << 17;
+    let len = sites.len().min(MOST_ROWS) as u32;
+    let metric = KeyMetric::balanced(sites, 0..len.min(len / 30 + 200), field);
+    let keys: Vec<_> = (0..len as usize).map(|row| metric.key(sites.row(row))).collect();
+    let mut ranks: Vec<u64> = Vec::with_capacity(keys.len());
+    while ranks.len() < keys.len() {
+        // A tree of all the rows would make the early ones search through the many that come after them.
+        let (first, end) = (ranks.len() as u32, (4 * ranks.len() as u32).max(64).min(len));
+        let tree = Tree::new(0..end, |row| keys[row as usize]);
+        let rank = |search: &mut Nearest, row: u32| {
+            let nearest = tree.nearest(keys[row as usize], 1, row, search).next();
+            let square =
+                nearest.map_or(f32::MAX, |other| squared_distance(keys[row as usize], keys[other as usize]));
+            // Four classes to the octave: coarse enough for rounding not to reorder the rows of a lattice.
+            u64::from(!square.to_bits() >> 21) << 32 | u64::from(row)
+        };
+        ranks.par_extend((first..end).into_par_iter().with_min_len(256).map_init(Nearest::default, rank));
+    }
+    ranks.par_sort_unstable();
+    ranks.iter().map(|&rank| rank as u32).collect()
+}

@@ -1,0 +1,23 @@
+//! The Vecchia engine: each row, and each prediction, is conditioned on a few neighbours only.
+
+mod batch;
+mod keys;
+mod ladder;
+mod likelihood;
+mod posterior;
+
+use geomatern_data::{Result, refuse};
+pub(crate) use ladder::by_isolation;
+pub(crate) use likelihood::VecchiaLikelihood;
+pub(crate) use posterior::VecchiaPosterior;
+
+pub(crate) fn check_neighbours(neighbours: Option<usize>) -> Result<()> {
+    /// At this many, a thread's batch takes 32 MB.
+    const MOST: usize = 1000;
+    match neighbours {
+        Some(count) if !(1..=MOST).contains(&count) => {
+            refuse!("the number of neighbours must be 1 to {MOST}, not {count}")
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,93 @@
+//! Prediction from each site's own neighbours.
+
+use std::sync::Arc;
+
+use geomatern_num::Nearest;
+use geomatern_num::simd::LANES;
+
+use super::batch::{BATCH, Batch, Target};
+use super::keys::{KeyMetric, squared_distance};
+use super::ladder::Ladder;
+use crate::engine::{Moments, Posterior};
+use crate::process::{Process, Rows};
+use crate::sites::Sites;
+
+/// With the target, these fill whole bands.
+const NEIGHBOURS: usize = 63;
+const NEIGHBOURS_IN_A_GAP: usize = 127;
+
+pub(crate) struct VecchiaPosterior {
+    process: Process,
+    rows: Arc<Rows>,
+    ladder: Ladder,
+    neighbours: usize,
+    /// The metric of each of the field's scales. Empty if the number of neighbours is fixed.
+    scales: Vec<KeyMetric>,
+}
+
+impl VecchiaPosterior {
+    pub fn new(process: Process, rows: Arc<Rows>, neighbours: Option<usize>) -> Self {
+        let ladder = Ladder::new(&rows.sites, rows.len(), &process.field);
+        let scales = process.field.scales().into_iter().filter(|_| neighbours.is_none());
+        let scales = scales.map(|(_, axes)| KeyMetric::of(&rows.sites, &axes)).collect();
+        Self { process, rows, ladder, neighbours: neighbours.unwrap_or(NEIGHBOURS), scales }
+    }
+
+    /// Whether a short scale does not reach the site, while a long one does. The short one is then noise
+    /// to the prediction, and it takes more rows to average it away; its error would cover the whole gap.
+    fn is_in_a_gap(&self, site: &[f64], neighbours: &[u32]) -> bool {
+        let reaches = |scale: &KeyMetric, lengthscales: f32| {
+            let key = scale.key(site);
+            let is_near = |&row: &u32| {
+                squared_distance(key, scale.key(self.rows.sites.row(row as usize))) < lengthscales.powi(2)
+            };
+            neighbours.iter().rev().any(is_near)
+        };
+        self.scales.iter().any(|scale| !reaches(scale, 3.0))
+            && self.scales.iter().any(|scale| reaches(scale, 0.3))
+    }
+}
+
+/// Targets that wait for a batch to fill: their place in the output, and their neighbours.
+struct Queue {
+    neighbours: usize,
+    targets: Vec<(usize, Vec<u32>)>,
+}
+
+impl Posterior for VecchiaPosterior {
+    fn predict(&self, sites: &Sites, first: usize, out: &mut [Moments]) {
+        let Self { process, rows, ladder, .. } = self;
+        let mut search = Nearest::default();
+        let mut queues = [self.neighbours, NEIGHBOURS_IN_A_GAP]
+            .map(|count| Queue { neighbours: count.min(rows.len()), targets: Vec::new() });
+        for (at, site) in (0..out.len()).map(|at| (at, sites.row(first + at))) {
+            let mut found = Vec::with_capacity(self.neighbours);
+            ladder.neighbours(site, u32::MAX, queues[0].neighbours, &mut search, &mut found);
+            let is_in_a_gap = self.is_in_a_gap(site, &found);
+            if is_in_a_gap {
+                ladder.neighbours(site, u32::MAX, queues[1].neighbours, &mut search, &mut found);
+            }
+            queues[usize::from(is_in_a_gap)].targets.push((at, found));
+        }
+        let mut solve = |batch: &mut Batch, neighbours: usize, group: &[(usize, Vec<u32>)]| {
+            batch.prepare(process, rows, neighbours);
+            for (lane, (at, found)) in group.iter().cycle().take(LANES).enumerate() {
+                batch.load(lane, process, rows, Target::Field(sites.row(first + at)), found);
+            }
+            let (error, variance) = batch.condition(process, false);
+            let leverages: Vec<_> = batch.leverages().collect();
+            for (lane, &(at, _)) in group.iter().enumerate() {
+                let leverage = |index: usize| leverages[index][lane];
+                out[at] = Moments {
+                    mean: process.trend.level - error[lane],
+                    variance: variance[lane].max(0.0) + process.trend.error_covariance(leverage, leverage),
+                };
+            }
+        };
+        for queue in &queues {
+            BATCH.with_borrow_mut(|batch| {
+                queue.targets.chunks(LANES).for_each(|group| solve(batch, queue.neighbours, group))
+            });
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! Fitting a process's parameters to rows: the maximum of the likelihood times a weak prior.
+
+mod objective;
+
+use geomatern_data::{Error, ErrorKind, Progress, Result};
+use geomatern_num::dense::Cholesky;
+use geomatern_num::optimise::{Effort, Quadratic, minimise};
+use objective::{Prior, add_repeats, with_total_held};
+
+use crate::engine::exact::ExactLikelihood;
+use crate::engine::vecchia::{VecchiaLikelihood, by_isolation};
+use crate::engine::{Engine, Likelihood};
+use crate::kernel::Role;
+use crate::process::{Process, Rows};
+
+/// The conditionals in each round's sample. Small samples find the way cheaply, and the last refines it.
+const SAMPLES: [usize; 3] = [500, 2000, 10_000];
+/// The first round looks at these only, to spare an index of millions of rows in a metric that is a guess.
+const FIRST_ROWS: usize = 1 << 16;
+
+/// A fit in progress.
+#[derive(Clone)]
+pub(crate) struct Fit {
+    pub process: Process,
+    /// The prior is centred on these parameters.
+    pub prior: Process,
+    field_variance: Option<f64>,
+    /// The negative log of likelihood times prior, at `process`.
+    objective: Quadratic,
+}
+
+impl Fit {
+    pub fn new(start: Process) -> Self {
+        Self { prior: start.clone(), process: start, field_variance: None, objective: Quadratic::zero(0) }
+    }
+
+    /// Holds the sum of the variances of the field's parts.
+    pub fn with_field_variance(self, field_variance: Option<f64>) -> Self {
+        Self { field_variance, ..self }
+    }
+
+    /// Fits the process, and leaves the rows ready for prediction. `revise` may change the model's form
+    /// before the last round.
+    pub fn run(
+        mut self,
+        rows: &mut Rows,
+        (engine, neighbours): (Engine, Option<usize>),
+        progress: &dyn Progress,
+        revise: impl FnOnce(&mut Self, &dyn Likelihood) -> Result<()>,
+    ) -> Result<Process> {
+        progress.begin("fitting", 10);
+        let few = VecchiaLikelihood::NEIGHBOURS;
+        rows.combine_repeats(self.process.noise.value);
+        let likelihood =
+            VecchiaLikelihood::new(&self.process, rows, rows.len().min(FIRST_ROWS), SAMPLES[0], few);
+        self.improve(&likelihood, Effort { tolerance: 0.3, steps: 25 }, progress)?;
+        rows.reorder(&by_isolation(&rows.sites, &self.process.field));
+        progress.advance(2)?;
+
+        let likelihood = VecchiaLikelihood::new(&self.process, rows, rows.len(), SAMPLES[1], few);
+        self.improve(&likelihood, Effort { tolerance: 0.3, steps: 15 }, progress)?;
+        progress.advance(2)?;
+        revise(&mut self, &likelihood)?;
+        progress.advance(2)?;
+
+        rows.combine_repeats(self.process.noise.value);
+        if engine == Engine::Exact {
+            self.improve(&ExactLikelihood(rows), Effort { tolerance: 0.01, steps: 40 }, progress)?;
+        } else {
+            let neighbours = neighbours.unwrap_or(few);
+            let likelihood = VecchiaLikelihood::new(&self.process, rows, rows.len(), SAMPLES[2], neighbours);
+            self.improve(&likelihood, Effort { tolerance: 0.3, steps: 10 }, progress)?;
+        }
+        progress.advance(4)?;
+        rows.combine_repeats(self.process.noise.value);
+        rows.repeats = Vec::new();
+        self.settle_trend()
+    }
+
+    /// Improves the parameters, and returns the objective at them.
+    pub fn improve(
+        &mut self,
+        likelihood: &dyn Likelihood,
+        effort: Effort,
+        progress: &dyn Progress,
+    ) -> Result<f64> {
+        let of_trend = self.process.trend.coefficients.iter().map(|_| Prior::FLAT);
+        let priors: Vec<_> = self.prior.fitted().into_iter().map(Prior::around).chain(of_trend).collect();
+        let (limits, mut variables): (Vec<_>, _) =
+            (priors.iter().map(|prior| prior.limits).collect(), self.process.variables());
+        self.objective = minimise(&mut variables, &limits, effort, |variables| {
+            let process = self.at(variables);
+            let mut objective = likelihood.evaluate(&process, progress)?;
+            add_repeats(&mut objective, &process, likelihood.rows(), likelihood.len().max(SAMPLES[0]));
+            if self.field_variance.is_some() {
+                objective = with_total_held(objective, &process);
+            }
+            priors
+                .iter()
+                .enumerate()
+                .for_each(|(index, prior)| prior.add_to(&mut objective, index, variables[index]));
+            Ok::<_, Error>(objective)
+        })?;
+        self.process = self.at(&variables);
+        if self.objective.is_finite() { Ok(self.objective.value) } else { Err(breakdown()) }
+    }
+
+    /// The objective, as of the last [`improve`](Self::improve).
+    pub fn cost(&self) -> f64 {
+        self.objective.value
+    }
+
+    /// The objective is quadratic in the trend: its gradient and its Hessian there.
+    fn along_trend(&self) -> Result<(&[f64], Cholesky)> {
+        let first = self.process.fitted().len();
+        let information = Cholesky::new(self.objective.curvature.get(first.., first..).to_owned());
+        Ok((&self.objective.gradient[first..], information.ok_or_else(breakdown)?))
+    }
+
+    /// How far the objective would fall if the trend alone were refitted.
+    pub fn gain_from_trend(&self) -> Result<f64> {
+        let (gradient, information) = self.along_trend()?;
+        Ok(0.5
+            * information.solve(gradient).iter().zip(gradient).map(|(step, slope)| step * slope).sum::<f64>())
+    }
+
+    /// The process with the trend at its optimum, and the trend's errors.
+    fn settle_trend(&self) -> Result<Process> {
+        let (mut process, terms, (gradient, information)) =
+            (self.process.clone(), self.process.trend.len(), self.along_trend()?);
+        let (step, covariance) = (information.solve(gradient), information.inverse());
+        process.trend.coefficients.iter_mut().zip(step).for_each(|(coefficient, step)| *coefficient -= step);
+        process.trend.covariance =
+            (0..terms * terms).map(|at| covariance[(at / terms, at % terms)]).collect();
+        Ok(process)
+    }
+
+    fn at(&self, variables: &[f64]) -> Process {
+        let mut process = self.process.with_variables(variables);
+        if let Some(total) = self.field_variance {
+            let (scale, roles) = (total / process.field.variance(), process.field.parameters());
+            for (parameter, (role, _)) in process.field.parameters_mut().into_iter().zip(roles) {
+                parameter.value *= if role == Role::Variance && parameter.fitted { scale } else { 1.0 };
+            }
+        }
+        process
+    }
+}
+
+fn breakdown() -> Error {
+    Error::new(
+        ErrorKind::Numerical,
+        "the likelihood cannot be computed: check that the given parameters suit the data's units, and allow some noise",
+    )
+}

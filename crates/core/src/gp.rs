@@ -1,0 +1,212 @@
+//! Gaussian-process regression with any kernel.
+
+use std::sync::{Arc, OnceLock};
+
+use geomatern_data::{Progress, Result, Silent, mean_and_variance, refuse};
+use geomatern_num::dense::Matrix;
+use rayon::prelude::*;
+
+use crate::engine::exact::{ExactLikelihood, ExactPosterior};
+use crate::engine::vecchia::{VecchiaLikelihood, check_neighbours};
+use crate::engine::{self, Engine, Likelihood, Moments, Posterior};
+use crate::fit::Fit;
+use crate::kernel::{Kernel, Parameter};
+use crate::process::{Measurements, Process, Rows, Trend};
+use crate::sites::Sites;
+
+/// Regression with a kernel of your own. What is not given is fitted: the kernel's free parameters, the
+/// noise and a constant mean.
+///
+/// ```
+/// use geomatern_core::{Euclidean, GaussianProcess, Matern, Sites};
+///
+/// let x: Vec<f64> = (0..40).map(|i| f64::from(i) / 4.0).collect();
+/// let y: Vec<f64> = x.iter().map(|x| x.sin()).collect();
+/// let fitted = GaussianProcess::new(Matern::new(Euclidean::new(1)).nu(2.5)).fit(&Sites::new(1, x)?, &y)?;
+/// let at = fitted.predict(&Sites::from_rows(&[[3.1]])?)?;
+/// assert!((at[0].mean - 3.1_f64.sin()).abs() < 1e-3);
+/// # Ok::<(), geomatern_data::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct GaussianProcess {
+    kernel: Kernel,
+    noise: Option<Parameter>,
+    mean: Option<f64>,
+    engine: Engine,
+    neighbours: Option<usize>,
+}
+
+impl GaussianProcess {
+    /// A process with this kernel.
+    pub fn new(kernel: impl Into<Kernel>) -> Self {
+        Self { kernel: kernel.into(), noise: None, mean: None, engine: Engine::Auto, neighbours: None }
+    }
+
+    /// Sets the standard deviation of the noise.
+    #[must_use]
+    pub fn noise_sd(self, sd: impl Into<Parameter>) -> Self {
+        let sd = sd.into();
+        Self { noise: Some(Parameter { value: sd.value * sd.value.abs(), ..sd }), ..self }
+    }
+
+    /// Fixes the prior mean.
+    #[must_use]
+    pub fn mean(self, mean: f64) -> Self {
+        Self { mean: Some(mean), ..self }
+    }
+
+    /// Chooses the engine.
+    #[must_use]
+    pub fn engine(self, engine: Engine) -> Self {
+        Self { engine, ..self }
+    }
+
+    /// Fixes how many neighbours the Vecchia engine conditions on.
+    #[must_use]
+    pub fn neighbours(self, neighbours: usize) -> Self {
+        Self { neighbours: Some(neighbours), ..self }
+    }
+
+    /// Fits what was not given, and conditions on the data.
+    pub fn fit(&self, sites: &Sites, values: &[f64]) -> Result<FittedProcess> {
+        let process = self.start(sites, values)?;
+        let data = Measurements {
+            columns: sites.columns(),
+            coordinates: sites.columns(),
+            has_time: false,
+            site: &|row, site| site.copy_from_slice(sites.row(row)),
+            values,
+            errors: None,
+            describe: &|row| format!("row {row}"),
+        };
+        let mut rows = Rows::new(&data, (!process.noise.fitted).then_some(process.noise.value), 0)?;
+        let engine = self.engine.resolve(rows.len())?;
+        let process = Fit::new(process).run(&mut rows, (engine, self.neighbours), &Silent, |_, _| Ok(()))?;
+        FittedProcess::new(process, rows, engine, self.neighbours)
+    }
+
+    /// The log marginal likelihood at the parameters as they stand, and its gradient in the kernel's free
+    /// [parameters](Kernel::parameters), then ln noise variance and the mean if those are free. The
+    /// Vecchia engine conditions each row on those before it, in the order given.
+    pub fn log_marginal_likelihood(&self, sites: &Sites, values: &[f64]) -> Result<(f64, Vec<f64>)> {
+        let (process, rows) = (self.start(sites, values)?, Rows::plain(sites.clone(), values.to_vec()));
+        let neighbours = self.neighbours.unwrap_or(VecchiaLikelihood::NEIGHBOURS);
+        let objective = match self.engine.resolve(rows.len())? {
+            Engine::Vecchia => VecchiaLikelihood::new(&process, &rows, rows.len(), rows.len(), neighbours)
+                .evaluate(&process, &Silent),
+            _ => ExactLikelihood(&rows).evaluate(&process, &Silent),
+        }?;
+        Ok((-objective.value, objective.gradient.iter().map(|slope| -slope).collect()))
+    }
+
+    /// The exact prediction of each value, noise included, from all the others, at the parameters as they stand.
+    pub fn leave_one_out(&self, sites: &Sites, values: &[f64]) -> Result<Vec<Moments>> {
+        Engine::Exact.resolve(values.len())?;
+        let rows = Arc::new(Rows::plain(sites.clone(), values.to_vec()));
+        Ok(ExactPosterior::new(self.start(sites, values)?, rows)?.leave_one_out())
+    }
+
+    fn start(&self, sites: &Sites, values: &[f64]) -> Result<Process> {
+        if sites.len() != values.len() {
+            refuse!("there are {} sites but {} values", sites.len(), values.len());
+        }
+        if let Some(row) = values.iter().position(|value| !value.is_finite()) {
+            refuse!("row {row} has the value {}", values[row]);
+        }
+        if values.is_empty() && self.mean.is_none() {
+            refuse!("there is too little data: with no rows, the mean must be given");
+        }
+        let (mean, variance) = mean_and_variance(values);
+        let noise = 0.01 * if variance > 0.0 { variance } else { self.kernel.variance() };
+        let process = Process {
+            trend: self.mean.map_or(Trend::constant(mean), Trend::known),
+            field: self.kernel.clone(),
+            shared_error: Kernel::Sum(Vec::new()),
+            noise: self.noise.unwrap_or(Parameter::free(noise)),
+        };
+        process.check(sites).and(check_neighbours(self.neighbours)).map(|()| process)
+    }
+}
+
+/// A Gaussian process conditioned on data.
+pub struct FittedProcess {
+    pub(crate) process: Process,
+    pub(crate) rows: Arc<Rows>,
+    pub(crate) engine: Engine,
+    pub(crate) neighbours: Option<usize>,
+    /// Built by the first prediction, so that fitting and saving do not pay for it.
+    posterior: OnceLock<Box<dyn Posterior>>,
+}
+
+impl FittedProcess {
+    /// The sites that a thread predicts at a time.
+    const TILE: usize = 256;
+
+    pub(crate) fn new(
+        process: Process,
+        rows: Rows,
+        engine: Engine,
+        neighbours: Option<usize>,
+    ) -> Result<Self> {
+        process.check(&rows.sites).and(check_neighbours(neighbours))?;
+        let engine = engine.resolve(rows.len())?;
+        Ok(Self { process, rows: Arc::new(rows), engine, neighbours, posterior: OnceLock::new() })
+    }
+
+    /// The kernel, with its fitted parameters.
+    pub fn kernel(&self) -> &Kernel {
+        &self.process.field
+    }
+
+    /// The standard deviation of the noise.
+    pub fn noise_sd(&self) -> f64 {
+        self.process.noise.value.sqrt()
+    }
+
+    /// The engine in use.
+    pub fn engine(&self) -> Engine {
+        self.engine
+    }
+
+    /// The mean and variance of the field, without noise, at each site. The variance includes the error
+    /// of a fitted prior mean.
+    pub fn predict(&self, sites: &Sites) -> Result<Vec<Moments>> {
+        self.check(sites)?;
+        self.predict_watched(sites, &Silent)
+    }
+
+    pub(crate) fn predict_watched(&self, sites: &Sites, progress: &dyn Progress) -> Result<Vec<Moments>> {
+        // Not `get_or_init`: a thread that waits for work inside it could be handed another prediction.
+        if self.posterior.get().is_none() {
+            let _ = self.posterior.set(engine::posterior(
+                self.engine,
+                self.neighbours,
+                &self.process,
+                &self.rows,
+            )?);
+        }
+        let (posterior, mut moments) = (self.posterior.wait(), vec![Moments::default(); sites.len()]);
+        moments.par_chunks_mut(Self::TILE).enumerate().with_max_len(4).try_for_each(|(tile, out)| {
+            posterior.predict(sites, tile * Self::TILE, out);
+            progress.advance(out.len() as u64)
+        })?;
+        Ok(moments)
+    }
+
+    /// The joint covariance of the field at the sites, by the exact engine.
+    pub fn covariance(&self, sites: &Sites) -> Result<Matrix> {
+        self.check(sites).and(Engine::Exact.resolve(self.rows.len().max(sites.len())))?;
+        ExactPosterior::new(self.process.clone(), self.rows.clone())?.covariance(sites)
+    }
+
+    fn check(&self, sites: &Sites) -> Result<()> {
+        if sites.columns() != self.rows.sites.columns() {
+            refuse!(
+                "the sites have {} columns, but those of the fit had {}",
+                sites.columns(),
+                self.rows.sites.columns()
+            );
+        }
+        self.process.field.check(sites)
+    }
+}

@@ -1,0 +1,267 @@
+//! The Matérn kernel.
+
+use std::sync::{Arc, OnceLock};
+
+use geomatern_data::{Result, refuse};
+use geomatern_num::dense::Matrix;
+use geomatern_num::simd::*;
+use geomatern_num::vectorised;
+use serde::{Deserialize, Serialize};
+
+use super::metric::{Axis, Metric, stretch_basis};
+use super::profile::Profile;
+use super::{Gradient, Parameter, Role, Weights, add_scaled, weighted_sums};
+use crate::sites::{Pairs, Scratch, Sites};
+use crate::space::Space;
+
+/// The Matérn kernel of a space: the covariance of the solution of (2ν/ℓ² − Δ)^((ν + d/2)/2) f = white noise.
+///
+/// A lengthscale or variance that is not set counts as 1, and is fitted.
+///
+/// ```
+/// use geomatern_core::{Kernel, Matern, Sites, Sphere};
+///
+/// let globe = Sphere::new(2).radius(6371.0);
+/// let kernel = Kernel::from(Matern::new(globe).nu(1.5).lengthscale(100.0));
+/// let sites = Sites::from_rows(&[Sphere::site(0.0, 0.0), Sphere::site(2.698, 0.0)])?; // 300 km apart
+/// assert!((kernel.matrix(&sites, &sites)?[(0, 1)] - 0.034).abs() < 1e-3);
+/// # Ok::<(), geomatern_data::Error>(())
+/// ```
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Matern {
+    pub(crate) space: Space,
+    first_column: usize,
+    pub(crate) variance: Parameter,
+    pub(crate) lengthscale: Parameter,
+    pub(crate) nu: Parameter,
+    pub(crate) time_scale: Option<Parameter>,
+    pub(crate) stretch: Vec<Parameter>,
+    #[serde(skip)]
+    prepared: OnceLock<Arc<(Metric, Profile)>>,
+}
+
+impl Matern {
+    /// The kernel of `space`, with ν = 3/2.
+    pub fn new(space: impl Into<Space>) -> Self {
+        Self {
+            space: space.into(),
+            first_column: 0,
+            variance: Parameter::free(1.0),
+            lengthscale: Parameter::free(1.0),
+            nu: Parameter::fixed(1.5),
+            time_scale: None,
+            stretch: Vec::new(),
+            prepared: OnceLock::new(),
+        }
+    }
+
+    fn edited(mut self, edit: impl FnOnce(&mut Self)) -> Self {
+        edit(&mut self);
+        Self { prepared: OnceLock::new(), ..self }
+    }
+
+    /// Sets the smoothness, which may be infinite. Pass a [`Parameter::free`] to fit it.
+    #[must_use]
+    pub fn nu(self, nu: impl Into<Parameter>) -> Self {
+        self.edited(|kernel| kernel.nu = nu.into())
+    }
+
+    /// Sets the lengthscale.
+    #[must_use]
+    pub fn lengthscale(self, lengthscale: impl Into<Parameter>) -> Self {
+        self.edited(|kernel| kernel.lengthscale = lengthscale.into())
+    }
+
+    /// Sets the variance.
+    #[must_use]
+    pub fn variance(self, variance: impl Into<Parameter>) -> Self {
+        self.edited(|kernel| kernel.variance = variance.into())
+    }
+
+    /// Reads the coordinates from this column of the sites on, as a factor for time does in a product.
+    #[must_use]
+    pub fn from_column(self, column: usize) -> Self {
+        self.edited(|kernel| kernel.first_column = column)
+    }
+
+    /// On flat space: takes the column after the coordinates as time, and measures distance in space and
+    /// time together.
+    #[must_use]
+    pub fn time_scale(self, time_scale: impl Into<Parameter>) -> Self {
+        self.edited(|kernel| kernel.time_scale = Some(time_scale.into()))
+    }
+
+    /// On flat space: fits how the lengthscale depends on direction. The lengthscale is then the geometric
+    /// mean over the principal axes.
+    #[must_use]
+    pub fn anisotropic(self) -> Self {
+        let count = stretch_basis(self.space.coordinates()).len();
+        self.edited(|kernel| kernel.stretch = vec![Parameter::free(0.0); count])
+    }
+
+    /// The same parameters with no anisotropy, on a space with the same sites.
+    pub(crate) fn isotropic(self, space: Space) -> Self {
+        self.edited(|kernel| (kernel.space, kernel.stretch) = (space, Vec::new()))
+    }
+
+    /// On flat space: fixes a lengthscale along each of some perpendicular directions, one per dimension.
+    pub fn principal_axes(self, axes: &[(f64, &[f64])]) -> Result<Self> {
+        let dim = self.space.coordinates();
+        let dot = |a: usize, b: usize| axes[a].1.iter().zip(axes[b].1).map(|(a, b)| a * b).sum::<f64>();
+        let is_sound = |a: usize| {
+            let is_perpendicular = |b: usize| dot(a, b).abs() <= 1e-9 * (dot(a, a) * dot(b, b)).sqrt();
+            axes[a].0 > 0.0 && axes[a].1.len() == dim && dot(a, a) > 0.0 && (0..a).all(is_perpendicular)
+        };
+        if axes.len() != dim || !(0..dim).all(is_sound) {
+            refuse!("give {dim} perpendicular directions of {dim} numbers, each with a positive lengthscale");
+        }
+        let along = |element: &Matrix, a: usize| {
+            let entries = (0..dim * dim)
+                .map(|at| axes[a].1[at / dim] * element[(at / dim, at % dim)] * axes[a].1[at % dim]);
+            entries.sum::<f64>() / dot(a, a)
+        };
+        let coordinate =
+            |element| Parameter::fixed((0..dim).map(|a| axes[a].0.ln() * along(element, a)).sum());
+        let stretch = stretch_basis(dim).iter().map(coordinate).collect();
+        let mean = (axes.iter().map(|axis| axis.0.ln()).sum::<f64>() / dim as f64).exp();
+        Ok(self.lengthscale(mean).edited(|kernel| kernel.stretch = stretch))
+    }
+
+    pub(super) fn parameters(&self) -> impl Iterator<Item = (Role, Parameter)> {
+        [(Role::Variance, self.variance), (Role::Lengthscale, self.lengthscale), (Role::Smoothness, self.nu)]
+            .into_iter()
+            .chain(self.time_scale.map(|parameter| (Role::TimeScale, parameter)))
+            .chain(self.stretch.iter().map(|&parameter| (Role::Stretch, parameter)))
+    }
+
+    /// In the order of [`parameters`](Self::parameters).
+    pub(super) fn parameters_mut(&mut self) -> impl Iterator<Item = &mut Parameter> {
+        self.prepared = OnceLock::new();
+        [&mut self.variance, &mut self.lengthscale, &mut self.nu]
+            .into_iter()
+            .chain(&mut self.time_scale)
+            .chain(&mut self.stretch)
+    }
+
+    pub(super) fn check(&self, sites: &Sites) -> Result<()> {
+        let dim = self.space.coordinates();
+        let needed =
+            self.first_column.saturating_add(dim).saturating_add(usize::from(self.time_scale.is_some()));
+        if dim == 0 || needed > sites.columns() {
+            refuse!("the kernel reads {needed} columns of the sites, which have {}", sites.columns());
+        }
+        if !self.stretch.is_empty() && self.stretch.len() + 1 != dim * (dim + 1) / 2 {
+            refuse!("the anisotropy does not suit {dim} dimensions");
+        }
+        if let Space::Sphere(sphere) = self.space {
+            if self.time_scale.is_some() || !self.stretch.is_empty() {
+                refuse!(
+                    "the sphere's kernel is isotropic and has no time scale: multiply it by a kernel in time"
+                );
+            }
+            if !(1..=500).contains(&sphere.dim)
+                || !(1e-12..=1e12).contains(&(self.lengthscale.value / sphere.radius))
+            {
+                refuse!("a sphere needs 1 to 500 dimensions, and a lengthscale of 1e-12 to 1e12 radii");
+            }
+            let norm =
+                |row: usize| sites.row(row)[self.first_column..][..dim].iter().map(|x| x * x).sum::<f64>();
+            if let Some(row) = (0..sites.len()).find(|&row| (norm(row) - 1.0).abs() > 1e-5) {
+                refuse!("sites on a sphere are unit vectors, but site {row} has length {}", norm(row).sqrt());
+            }
+        }
+        Ok(())
+    }
+
+    /// The axes along which a unit is one lengthscale.
+    pub(crate) fn axes(&self) -> Vec<Axis> {
+        match self.space {
+            Space::Euclidean(_) => self.metric(self.lengthscale.value).axes,
+            Space::Sphere(sphere) => self.metric(self.lengthscale.value / sphere.radius).axes,
+        }
+    }
+
+    fn metric(&self, lengthscale: f64) -> Metric {
+        let (dim, stretch) =
+            (self.space.coordinates(), self.stretch.iter().map(|p| p.value).collect::<Vec<_>>());
+        let mut metric = Metric::new(self.first_column, dim, lengthscale, &stretch);
+        metric.axes.extend(self.time_scale.map(|scale| vec![(self.first_column + dim, scale.value.recip())]));
+        metric
+    }
+
+    fn prepared(&self) -> &(Metric, Profile) {
+        self.prepared.get_or_init(|| {
+            let (nu, lengthscale) = (self.nu.value, self.lengthscale.value);
+            Arc::new(match self.space {
+                Space::Euclidean(_) => (self.metric(lengthscale), Profile::flat(nu, self.nu.fitted)),
+                Space::Sphere(sphere) => {
+                    (self.metric(1.0), Profile::spherical(sphere.dim, nu, lengthscale / sphere.radius))
+                }
+            })
+        })
+    }
+
+    pub(super) fn add_values(&self, pairs: &Pairs<'_>, out: &mut [Lanes], scratch: &mut Scratch) {
+        let (metric, profile) = self.prepared();
+        scratch.with(pairs.len(), |[q, values], scratch| {
+            scratch.with(metric.room(pairs), |[room], _| metric.map(pairs, room).squared_distances(q));
+            profile.evaluate(q, [values]);
+            add_scaled(out, self.variance.value, values);
+        });
+    }
+
+    pub(super) fn add_gradient(
+        &self,
+        pairs: &Pairs<'_>,
+        weights: Weights<'_>,
+        out: &mut Gradient<'_>,
+        scratch: &mut Scratch,
+    ) {
+        let (metric, profile) = self.prepared();
+        let variance = self.variance.value;
+        scratch.with(pairs.len(), |[q, values, slopes, smoothing], scratch| {
+            scratch.with(metric.room(pairs), |[room], _| {
+                let mapped = metric.map(pairs, room);
+                mapped.squared_distances(q);
+                if self.nu.fitted {
+                    profile.evaluate(q, [values, slopes, smoothing]);
+                } else {
+                    profile.evaluate(q, [values, slopes]);
+                }
+                let (by_variance, by_scale) =
+                    (weighted_sums(weights, values), weighted_sums(weights, slopes));
+                let dim = self.space.coordinates();
+                if metric.axes.len() > dim || !self.stretch.is_empty() {
+                    weigh_directions(weights, slopes, q, values);
+                }
+                let moment = |a: usize, b: usize| mapped.moment(a, b, [q, values]);
+                let by_time = self.time_scale.map_or([Lanes::ZERO; 2], |_| moment(dim, dim));
+                out.add(self.variance, || [(variance, by_variance)]);
+                out.add(self.lengthscale, || [(variance, by_scale), (-variance, by_time)]);
+                out.add(self.nu, || [(variance, weighted_sums(weights, smoothing))]);
+                if let Some(time_scale) = self.time_scale {
+                    out.add(time_scale, || [(variance, by_time)]);
+                }
+                if self.stretch.iter().any(|parameter| parameter.fitted) {
+                    let stretch = out.take(self.stretch.len());
+                    for (a, b) in (0..dim).flat_map(|a| (0..=a).map(move |b| (a, b))) {
+                        let (moment, count) = (moment(a, b), if a == b { 1.0 } else { 2.0 });
+                        for (sums, rate) in stretch.iter_mut().zip(&metric.stretch_rates) {
+                            add_scaled(sums, variance * count * rate[(a, b)], &moment);
+                        }
+                    }
+                }
+            });
+        });
+    }
+}
+
+/// Stretching one direction changes a pair by that direction's share of q, times the slope in ln ℓ.
+/// Replaces `q` by the first weights × slope / q, and `second` by the same for the second weights.
+fn weigh_directions(weights: Weights<'_>, slopes: &[Lanes], q: &mut [Lanes], second: &mut [Lanes]) {
+    vectorised!(simd => for (at, (q, second)) in q.iter_mut().zip(second).enumerate() {
+        let rate = slopes[at].load(simd) / q.load(simd).max(1e-200);
+        q.store(rate * weights[0][at].load(simd));
+        second.store(rate * weights[1][at].load(simd));
+    });
+}

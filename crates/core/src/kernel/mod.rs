@@ -1,0 +1,308 @@
+//! Covariance functions, and their derivatives.
+//!
+//! Engines see two operations, each on a rectangle of [`Pairs`]: adding the kernel's values, and adding
+//! weighted sums of its derivatives. No derivative is ever stored as a matrix.
+
+mod heat;
+mod matern;
+mod metric;
+mod mixture;
+mod parameter;
+mod profile;
+
+use std::ops::{Add, Mul};
+
+use geomatern_data::{Result, refuse};
+use geomatern_num::dense::{MatMut, Matrix, for_each_panel};
+use geomatern_num::simd::*;
+use geomatern_num::vectorised;
+pub use matern::Matern;
+pub(crate) use metric::Axis;
+pub use parameter::{Parameter, Role};
+use serde::{Deserialize, Serialize};
+
+use crate::sites::{Pairs, Scratch, Sites, Tile};
+
+/// A covariance function. Kernels add and multiply with `+` and `*`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Kernel {
+    /// A Matérn kernel.
+    Matern(Matern),
+    /// An independent offset for each group: the variance where two sites agree in a column, else 0.
+    Offset {
+        /// The column that numbers the groups.
+        column: usize,
+        /// The variance of the offsets.
+        variance: Parameter,
+    },
+    /// A sum. An empty one is zero.
+    Sum(Vec<Kernel>),
+    /// A product.
+    Product(Box<[Kernel; 2]>),
+}
+
+/// Two weights for each pair.
+pub(crate) type Weights<'a> = [&'a [Lanes]; 2];
+
+/// For each fitted parameter in turn, the two sums Σ weight × derivative.
+pub(crate) struct Gradient<'a>(pub &'a mut [[Lanes; 2]]);
+
+impl<'a> Gradient<'a> {
+    fn take(&mut self, count: usize) -> &'a mut [[Lanes; 2]] {
+        self.0.split_off_mut(..count).expect("there are sums for every fitted parameter")
+    }
+
+    /// Adds some scaled terms to the next sums, if the parameter has any.
+    fn add<const N: usize>(&mut self, parameter: Parameter, terms: impl FnOnce() -> [(f64, [Lanes; 2]); N]) {
+        if parameter.fitted {
+            let sums = &mut self.take(1)[0];
+            terms().iter().for_each(|(scale, term)| add_scaled(sums, *scale, term));
+        }
+    }
+}
+
+impl Kernel {
+    /// The terms of a sum, or the factors of a product.
+    pub(crate) fn parts(&self) -> &[Self] {
+        match self {
+            Self::Sum(terms) => terms,
+            Self::Product(factors) => &factors[..],
+            Self::Matern(_) | Self::Offset { .. } => &[],
+        }
+    }
+
+    /// The variance at any one site.
+    pub fn variance(&self) -> f64 {
+        match self {
+            Self::Matern(Matern { variance, .. }) | Self::Offset { variance, .. } => variance.value,
+            Self::Sum(terms) => terms.iter().map(Self::variance).sum(),
+            Self::Product(factors) => factors.iter().map(Self::variance).product(),
+        }
+    }
+
+    /// Every parameter. Gradients list the fitted ones in this order, and are taken in their logarithms,
+    /// except for a [`Role::Stretch`].
+    pub fn parameters(&self) -> Vec<(Role, Parameter)> {
+        match self {
+            Self::Matern(matern) => matern.parameters().collect(),
+            Self::Offset { variance, .. } => vec![(Role::Variance, *variance)],
+            _ => self.parts().iter().flat_map(Self::parameters).collect(),
+        }
+    }
+
+    /// Every parameter, in the order of [`parameters`](Self::parameters).
+    pub fn parameters_mut(&mut self) -> Vec<&mut Parameter> {
+        match self {
+            Self::Matern(matern) => matern.parameters_mut().collect(),
+            Self::Offset { variance, .. } => vec![variance],
+            Self::Sum(terms) => terms.iter_mut().flat_map(Self::parameters_mut).collect(),
+            Self::Product(factors) => factors.iter_mut().flat_map(Self::parameters_mut).collect(),
+        }
+    }
+
+    /// Refuses parameters out of range, and sites that the kernel cannot read.
+    pub(crate) fn check(&self, sites: &Sites) -> Result<()> {
+        for (role, Parameter { value, fitted }) in self.parameters() {
+            let (name, allowed, is_allowed) = match role {
+                Role::Smoothness => ("nu", "at least 1e-6", value >= 1e-6 && (value.is_finite() || !fitted)),
+                Role::Variance => ("variance", "1e-200 to 1e200", (1e-200..=1e200).contains(&value)),
+                Role::Lengthscale => ("lengthscale", "1e-100 to 1e100", (1e-100..=1e100).contains(&value)),
+                Role::TimeScale => ("time scale", "1e-100 to 1e100", (1e-100..=1e100).contains(&value)),
+                Role::Stretch => ("stretch", "−50 to 50", value.abs() <= 50.0),
+            };
+            if !is_allowed {
+                refuse!("the kernel's {name} is {value:e}, but must be {allowed}");
+            }
+        }
+        match self {
+            Self::Matern(matern) => matern.check(sites),
+            Self::Offset { column, .. } if *column >= sites.columns() => {
+                refuse!("the sites have no column {column}")
+            }
+            _ => self.parts().iter().try_for_each(|part| part.check(sites)),
+        }
+    }
+
+    /// The covariance of each site in `a` with each in `b`.
+    pub fn matrix(&self, a: &Sites, b: &Sites) -> Result<Matrix> {
+        self.check_pair(a, b)?;
+        let mut matrix = Matrix::zeros(a.len(), b.len());
+        for_each_panel(matrix.as_mut(), |first, panel| self.add_block(a, 0, b, first, panel));
+        Ok(matrix)
+    }
+
+    /// For each fitted parameter, the derivative of Σ `weights` × [`matrix`](Self::matrix).
+    pub fn gradient(&self, a: &Sites, b: &Sites, weights: &Matrix) -> Result<Vec<f64>> {
+        self.check_pair(a, b)?;
+        if weights.shape() != (a.len(), b.len()) {
+            refuse!("the weights must be a {} by {} matrix", a.len(), b.len());
+        }
+        let count = self.parameters().iter().filter(|(_, parameter)| parameter.fitted).count();
+        let mut sums = vec![[Lanes::ZERO; 2]; count];
+        for row in (0..a.len()).step_by(LANES).filter(|_| !b.is_empty()) {
+            let weight =
+                |j| Lanes::from_fn(|lane| if row + lane < a.len() { weights[(row + lane, j)] } else { 0.0 });
+            let (weights, mut tile) =
+                ((0..b.len()).map(weight).collect::<Vec<_>>(), Tile::against(b, 0..b.len()));
+            self.add_gradient(
+                &tile.pair_with(a, row),
+                [&weights; 2],
+                &mut Gradient(&mut sums),
+                &mut Scratch::default(),
+            );
+        }
+        Ok(sums.iter().map(|sums| sums[0].iter().sum()).collect())
+    }
+
+    fn check_pair(&self, a: &Sites, b: &Sites) -> Result<()> {
+        if a.columns() != b.columns() {
+            refuse!("one set of sites has {} columns and the other {}", a.columns(), b.columns());
+        }
+        self.check(a).and(self.check(b))
+    }
+
+    /// Adds the covariances of the sites of `a` from `first_a` with those of `b` from `first_b`.
+    pub(crate) fn add_block(
+        &self,
+        a: &Sites,
+        first_a: usize,
+        b: &Sites,
+        first_b: usize,
+        mut block: MatMut<'_, f64>,
+    ) {
+        const WIDTH: usize = 64;
+        let mut scratch = Scratch::default();
+        for left in (0..block.ncols()).step_by(WIDTH) {
+            let width = WIDTH.min(block.ncols() - left);
+            let mut tile = Tile::against(b, first_b + left..first_b + left + width);
+            for top in (0..block.nrows()).step_by(LANES) {
+                let mut values = [Lanes::ZERO; WIDTH];
+                self.add_values(&tile.pair_with(a, first_a + top), &mut values[..width], &mut scratch);
+                for (offset, values) in values[..width].iter().enumerate() {
+                    let column = block.as_mut().col_mut(left + offset).get_mut(top..).iter_mut();
+                    column.zip(values.iter()).for_each(|(entry, value)| *entry += value);
+                }
+            }
+        }
+    }
+
+    /// The variance and the axes of each term, for finding neighbours.
+    pub(crate) fn scales(&self) -> Vec<(f64, Vec<Axis>)> {
+        match self {
+            Self::Matern(matern) => vec![(self.variance(), matern.axes())],
+            Self::Offset { .. } => vec![(self.variance(), Vec::new())],
+            Self::Sum(terms) => terms.iter().flat_map(Self::scales).collect(),
+            Self::Product(factors) => {
+                let (left, right) = (factors[0].scales(), factors[1].scales());
+                let pairs = left.iter().flat_map(|a| right.iter().map(move |b| (a, b)));
+                pairs.map(|(a, b)| (a.0 * b.0, [&a.1[..], &b.1[..]].concat())).collect()
+            }
+        }
+    }
+
+    /// Adds the covariance of each pair.
+    pub(crate) fn add_values(&self, pairs: &Pairs<'_>, out: &mut [Lanes], scratch: &mut Scratch) {
+        match self {
+            Self::Matern(matern) => matern.add_values(pairs, out, scratch),
+            Self::Offset { column, variance } => {
+                let groups = pairs.tile.column(*column);
+                vectorised!(simd => for (row, out) in pairs.rows.clone().zip(out.chunks_exact_mut(pairs.width)) {
+                    for (out, group) in out.iter_mut().zip(groups) {
+                        let same = group.load(simd).simd_eq(groups[row].load(simd));
+                        out.store(same.select(out.load(simd) + variance.value, out.load(simd)));
+                    }
+                });
+            }
+            Self::Sum(terms) => terms.iter().for_each(|term| term.add_values(pairs, out, scratch)),
+            Self::Product(factors) => scratch.with(pairs.len(), |[left, right], scratch| {
+                factors[0].write_values(pairs, left, scratch);
+                factors[1].write_values(pairs, right, scratch);
+                vectorised!(simd => for (out, (left, right)) in out.iter_mut().zip(left.iter().zip(&*right)) {
+                    out.add_product(left.load(simd), right.load(simd));
+                });
+            }),
+        }
+    }
+
+    fn write_values(&self, pairs: &Pairs<'_>, out: &mut [Lanes], scratch: &mut Scratch) {
+        out.fill(Lanes::ZERO);
+        self.add_values(pairs, out, scratch);
+    }
+
+    /// Adds the weighted sums of the derivatives in each fitted parameter.
+    pub(crate) fn add_gradient(
+        &self,
+        pairs: &Pairs<'_>,
+        weights: Weights<'_>,
+        out: &mut Gradient<'_>,
+        scratch: &mut Scratch,
+    ) {
+        match self {
+            Self::Matern(matern) => matern.add_gradient(pairs, weights, out, scratch),
+            Self::Offset { variance, .. } => out.add(*variance, || {
+                scratch.with(pairs.len(), |[values], scratch| {
+                    self.write_values(pairs, values, scratch);
+                    [(1.0, weighted_sums(weights, values))]
+                })
+            }),
+            Self::Sum(terms) => terms.iter().for_each(|term| term.add_gradient(pairs, weights, out, scratch)),
+            Self::Product(factors) => scratch.with(pairs.len(), |[first, second], scratch| {
+                for (factor, other) in [(&factors[0], &factors[1]), (&factors[1], &factors[0])] {
+                    other.write_values(pairs, first, scratch);
+                    vectorised!(simd => for (at, (first, second)) in first.iter_mut().zip(&mut *second).enumerate() {
+                        second.store(first.load(simd) * weights[1][at].load(simd));
+                        first.store(first.load(simd) * weights[0][at].load(simd));
+                    });
+                    factor.add_gradient(pairs, [first, second], out, scratch);
+                }
+            }),
+        }
+    }
+}
+
+fn add_scaled(sums: &mut [Lanes], scale: f64, terms: &[Lanes]) {
+    vectorised!(simd => for (sum, term) in sums.iter_mut().zip(terms) {
+        sum.add_product(term.load(simd), scale);
+    });
+}
+
+fn weighted_sums(weights: Weights<'_>, values: &[Lanes]) -> [Lanes; 2] {
+    vectorised!(simd => {
+        let mut sums = [f64x8::splat(simd, 0.0); 2];
+        for (value, (first, second)) in values.iter().zip(weights[0].iter().zip(weights[1])) {
+            let value = value.load(simd);
+            sums = [value.mul_add(first.load(simd), sums[0]), value.mul_add(second.load(simd), sums[1])];
+        }
+        [Lanes(sums[0].to_array()), Lanes(sums[1].to_array())]
+    })
+}
+
+impl From<Matern> for Kernel {
+    fn from(matern: Matern) -> Self {
+        Self::Matern(matern)
+    }
+}
+
+macro_rules! arithmetic {
+    ($($kernel:ty),+) => {$(
+        impl<K: Into<Kernel>> Add<K> for $kernel {
+            type Output = Kernel;
+
+            fn add(self, other: K) -> Kernel {
+                Kernel::Sum(vec![self.into(), other.into()])
+            }
+        }
+
+        impl<K: Into<Kernel>> Mul<K> for $kernel {
+            type Output = Kernel;
+
+            fn mul(self, other: K) -> Kernel {
+                Kernel::Product(Box::new([self.into(), other.into()]))
+            }
+        }
+    )+};
+}
+
+arithmetic!(Kernel, Matern);

@@ -1,0 +1,75 @@
+//! A number in a model that is either given or fitted.
+
+use serde::{Deserialize, Serialize};
+
+/// A number that is either held fixed or fitted.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Parameter {
+    /// Its value: as given, as fitted, or where a fit will start.
+    #[serde(with = "infinity_as_null")]
+    pub value: f64,
+    /// Whether a fit may change it.
+    pub fitted: bool,
+}
+
+impl Parameter {
+    /// A parameter that is held at `value`.
+    pub fn fixed(value: f64) -> Self {
+        Self { value, fitted: false }
+    }
+
+    /// A parameter that is fitted, from `start`.
+    pub fn free(start: f64) -> Self {
+        Self { value: start, fitted: true }
+    }
+
+    /// Fixed if it is `given`, else free.
+    pub fn given_or(given: Option<f64>, start: f64) -> Self {
+        given.map_or(Self::free(start), Self::fixed)
+    }
+}
+
+impl From<f64> for Parameter {
+    fn from(value: f64) -> Self {
+        Self::fixed(value)
+    }
+}
+
+/// What a parameter does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// A variance.
+    Variance,
+    /// A lengthscale.
+    Lengthscale,
+    /// The smoothness ν.
+    Smoothness,
+    /// A time scale.
+    TimeScale,
+    /// A coordinate of the logarithm of an anisotropy.
+    Stretch,
+}
+
+impl Role {
+    /// The variable that gradients and the optimiser use for `value`: its logarithm, if it is positive by nature.
+    pub(crate) fn encode(self, value: f64) -> f64 {
+        if self == Self::Stretch { value } else { value.ln() }
+    }
+
+    pub(crate) fn decode(self, variable: f64) -> f64 {
+        if self == Self::Stretch { variable } else { variable.exp() }
+    }
+}
+
+/// JSON has no infinity, and ν may be infinite.
+mod infinity_as_null {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub fn serialize<S: Serializer>(value: &f64, serializer: S) -> Result<S::Ok, S::Error> {
+        value.is_finite().then_some(value).serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
+        Ok(Option::deserialize(deserializer)?.unwrap_or(f64::INFINITY))
+    }
+}

@@ -1,0 +1,96 @@
+//! The Matérn correlation as a function of squared distance, in constant time per pair.
+
+use geomatern_num::simd::*;
+use geomatern_num::{OctaveTable, vectorised};
+
+use super::mixture::{GAUSSIAN_NU, Mixture};
+
+/// Closer pairs than this, in squared lengthscales, are rare enough to evaluate without the table.
+const CLOSEST: f64 = 1e-12;
+
+/// q ↦ the correlation, its derivative in ln ℓ, and its derivative in ln ν.
+#[derive(Debug)]
+pub(super) enum Profile {
+    /// ν = ½, 3/2 or 5/2 on flat space: a polynomial in x = √(2νq) times e⁻ˣ.
+    HalfInteger {
+        twice_nu: f64,
+        value: [f64; 3],
+        slope: [f64; 4],
+    },
+    /// ν = ∞ on flat space.
+    Gaussian,
+    Tabulated(Box<(OctaveTable<3>, Mixture)>),
+}
+
+impl Profile {
+    /// On flat space, where q is in squared lengthscales. Closed forms have no derivative in ν.
+    pub fn flat(nu: f64, differentiate_nu: bool) -> Self {
+        let closed = |value, slope| Self::HalfInteger { twice_nu: 2.0 * nu, value, slope };
+        match (nu, differentiate_nu) {
+            (GAUSSIAN_NU.., _) => Self::Gaussian,
+            (0.5, false) => closed([1.0, 0.0, 0.0], [0.0, 1.0, 0.0, 0.0]),
+            (1.5, false) => closed([1.0, 1.0, 0.0], [0.0, 0.0, 1.0, 0.0]),
+            (2.5, false) => closed([1.0, 1.0, 1.0 / 3.0], [0.0, 0.0, 1.0 / 3.0, 1.0 / 3.0]),
+            _ => Self::tabulated(Mixture::flat(nu), CLOSEST, 256.0 + 1300.0 / nu),
+        }
+    }
+
+    /// On the unit sphere, where q is the squared chord.
+    pub fn spherical(dim: usize, nu: f64, lengthscale: f64) -> Self {
+        Self::tabulated(Mixture::spherical(dim, nu, lengthscale), CLOSEST * lengthscale.min(1.0).powi(2), 4.0)
+    }
+
+    fn tabulated(mixture: Mixture, least: f64, greatest: f64) -> Self {
+        Self::Tabulated(Box::new((OctaveTable::new(least, greatest, |q| mixture.at(q)), mixture)))
+    }
+
+    /// Writes the first `M` functions at each `q`.
+    pub fn evaluate<const M: usize>(&self, q: &[Lanes], mut out: [&mut [Lanes]; M]) {
+        match self {
+            Self::HalfInteger { twice_nu, value, slope } => vectorised!(simd => {
+                // Two short loops overlap better in the processor than one long chain.
+                for (x, q) in out[0].iter_mut().zip(q) {
+                    x.store((q.load(simd) * *twice_nu).sqrt().min(1e3));
+                }
+                for at in 0..q.len() {
+                    let x = out[0][at].load(simd);
+                    let decay = exp(-x);
+                    store(&mut out, at, [polynomial(x, value) * decay, polynomial(x, slope) * decay, x * 0.0]);
+                }
+            }),
+            Self::Gaussian => vectorised!(simd => for (at, q) in q.iter().enumerate() {
+                let q = q.load(simd).min(1e4);
+                let value = exp(q * -0.5);
+                store(&mut out, at, [value, q * value, q * 0.0]);
+            }),
+            Self::Tabulated(parts) => {
+                let (table, mixture) = &**parts;
+                vectorised!(simd => for (at, lanes) in q.iter().enumerate() {
+                    let q = lanes.load(simd);
+                    let mut functions = table.at::<_, M>(q);
+                    let below = q.simd_lt(table.least());
+                    if below.any_true() {
+                        let is_close = (below & q.simd_gt(0.0)).any_true();
+                        let direct = if is_close { mixture.at(*lanes) } else { [Lanes::ZERO; 3] };
+                        for (k, function) in functions.iter_mut().enumerate() {
+                            let at_zero = f64x8::splat(simd, f64::from(k == 0));
+                            *function = below.select(q.simd_gt(0.0).select(direct[k].load(simd), at_zero), *function);
+                        }
+                    }
+                    store(&mut out, at, functions);
+                });
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn store<S: Simd, const M: usize, const N: usize>(
+    out: &mut [&mut [Lanes]; M],
+    at: usize,
+    functions: [f64x8<S>; N],
+) {
+    for (out, function) in out.iter_mut().zip(functions) {
+        out[at].store(function);
+    }
+}

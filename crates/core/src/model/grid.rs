@@ -1,0 +1,247 @@
+//! Maps: choosing a grid, and predicting on it a run of cells at a time.
+
+use std::str::FromStr;
+
+use geomatern_data::time::parse_instant;
+use geomatern_data::{Clock, Error, Frame, Grid, Layer, Map, Points, Progress, Region, Result, land, refuse};
+use serde::Deserialize;
+
+use super::description::by_name;
+use super::domain::{Domain, Period};
+use super::quantity::{DAY, Quantity};
+use super::{Model, Predictions};
+
+/// At this size a map takes 6 GB.
+const MOST_CELLS: f64 = 2.5e8;
+
+/// The grid that a user asks for. What is left out suits the data and the fit.
+#[derive(Clone, Debug, Default)]
+pub struct GridRequest {
+    /// The spacing of the cells: in the coordinates' unit, or a length such as `25km`.
+    pub resolution: Option<Quantity>,
+    /// The first and last cell centres. The default covers the data.
+    pub region: Option<Region>,
+    /// One time, or `START/END/STEP`. The default is the middle of the data.
+    pub times: Option<String>,
+    /// A grid whose cells to use, and whose times unless `times` is given.
+    pub like: Option<Grid>,
+    /// The cells to leave empty.
+    pub mask: Mask,
+}
+
+/// The cells of a map that are left empty.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mask {
+    /// Land, if the data lie only at sea.
+    #[default]
+    Auto,
+    /// Land.
+    Land,
+    /// Sea.
+    Sea,
+    /// No cells.
+    None,
+}
+
+impl FromStr for Mask {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        by_name(text)
+    }
+}
+
+impl Mask {
+    pub(crate) fn keeps(self, domain: &Domain, points: &Points, row: usize) -> bool {
+        match self {
+            Self::Auto if !domain.is_at_sea => true,
+            Self::None => true,
+            _ => land::contains(points.x[row], points.y[row]) == (self == Self::Sea),
+        }
+    }
+}
+
+impl GridRequest {
+    /// Refuses a request that no fit of these points could meet, so that no time goes into one.
+    pub fn check(&self, points: &Points, description: &super::Description) -> Result<()> {
+        self.lay_out(&Domain::new(points, description)?, f64::INFINITY).map(drop)
+    }
+
+    /// `detail` is the size of the smallest features, in the coordinates' unit.
+    pub(crate) fn lay_out(&self, domain: &Domain, detail: f64) -> Result<Grid> {
+        if domain.frame != Frame::Geographic && matches!(self.mask, Mask::Land | Mask::Sea) {
+            refuse!("--mask needs longitudes and latitudes, but the data lie on a plane");
+        }
+        let time = self.times(domain).map_err(|error| error.within("--times"))?;
+        let times = time.as_ref().map_or(1, |(_, times)| times.len()) as f64;
+        if let Some(like) = &self.like {
+            check_size(like.x.len() as f64 * like.y.len() as f64 * times)?;
+            let grid = Grid { time, ..like.clone() };
+            return domain.check(&grid.points(0..0)).map(|()| grid).map_err(|error| error.within("--like"));
+        }
+        let region = self
+            .region
+            .unwrap_or(domain.extent)
+            .checked(&domain.frame)
+            .map_err(|error| error.within("--region"))?;
+        let step = match &self.resolution {
+            Some(resolution) => {
+                resolution.length(domain.coordinate_km()).map_err(|error| error.within("--resolution"))?
+            }
+            None => default_step(region, detail),
+        };
+        let cover = |low: f64, high: f64| match self.region {
+            Some(_) => Steps::between(low, high, step),
+            None => {
+                Steps::between((low / step + 1e-9).floor() * step, (high / step - 1e-9).ceil() * step, step)
+            }
+        };
+        let (mut x, mut y) = (cover(region.west, region.east), cover(region.south, region.north));
+        if domain.frame == Frame::Geographic {
+            if x.count * step >= 360.0 - 1e-9 {
+                let count = (360.0 / step).round().max(1.0);
+                x = Steps {
+                    first: if self.region.is_some() { region.west } else { -180.0 },
+                    step: 360.0 / count,
+                    count,
+                };
+            }
+            let first = y.first + step * ((-90.0 - y.first) / step - 1e-9).ceil().max(0.0);
+            y = Steps::between(first, (y.first + (y.count - 1.0) * step).min(90.0), step);
+        }
+        check_size(x.count * y.count * times)?;
+        Ok(Grid { frame: domain.frame.clone(), x: x.list(), y: y.list(), time })
+    }
+
+    fn times(&self, domain: &Domain) -> Result<Option<(Clock, Vec<f64>)>> {
+        let Some(period @ Period { clock, .. }) = domain.period else {
+            return self.times.as_ref().map_or(Ok(None), |_| refuse!("the data have no time"));
+        };
+        let Some(text) = &self.times else {
+            let borrowed = self.like.as_ref().and_then(|like| like.time.clone()).filter(|_| domain.has_time);
+            return Ok(borrowed.or(Some((clock, vec![middle(period)]))));
+        };
+        let instant = |text: &str| match (clock, text.trim().parse::<f64>()) {
+            (Clock::Calendar, _) => parse_instant(text.trim()),
+            (_, Ok(number)) if number.is_finite() => Ok(number),
+            _ => refuse!("the data's times are numbers, but {text:?} is not one"),
+        };
+        let steps = match text.split('/').collect::<Vec<_>>()[..] {
+            [only] => Steps { first: instant(only)?, step: 1.0, count: 1.0 },
+            [start, end, _] if instant(end)? < instant(start)? => {
+                refuse!("the end {end} is before the start {start}")
+            }
+            [start, end, step] => {
+                Steps::between(instant(start)?, instant(end)?, step.parse::<Quantity>()?.duration(clock)?)
+            }
+            _ => refuse!("write one time, or START/END/STEP as in 2022-01-01/2022-01-10/1d, not {text:?}"),
+        };
+        if !domain.has_time
+            && (steps.count > 1.0
+                || (steps.first - period.start).abs() > if clock == Clock::Number { 0.0 } else { DAY })
+        {
+            refuse!(
+                "the data all have one time, and say nothing of others: leave this out, or give --time-scale"
+            );
+        }
+        check_size(steps.count).map(|()| Some((clock, steps.list())))
+    }
+}
+
+/// Evenly spaced numbers, counted before any is made.
+struct Steps {
+    first: f64,
+    step: f64,
+    count: f64,
+}
+
+impl Steps {
+    fn between(first: f64, last: f64, step: f64) -> Self {
+        Self { first, step, count: ((last - first) / step + 1e-6).floor().max(0.0) + 1.0 }
+    }
+
+    /// Rounded well below the step, so that 0.1 × 3 is written as 0.3.
+    fn list(&self) -> Vec<f64> {
+        let scale = 10.0_f64.powf((9.0 - self.step.log10().floor()).clamp(0.0, 300.0));
+        let tidy = |number: f64| {
+            if (number * scale).abs() < 1e15 { (number * scale).round() / scale + 0.0 } else { number }
+        };
+        (0..self.count as usize).map(|index| tidy(self.first + index as f64 * self.step)).collect()
+    }
+}
+
+fn check_size(cells: f64) -> Result<()> {
+    if cells > MOST_CELLS || cells.is_nan() {
+        refuse!(
+            "a grid of {cells:.1e} cells would need {:.0} GB of memory or disk, and the limit is {MOST_CELLS:e} cells: use a coarser --resolution, a smaller --region or fewer --times",
+            cells * 24.0 / 1e9
+        );
+    }
+    Ok(())
+}
+
+/// A round step of about a third of the detail, for 100 to 1500 cells along the longer side.
+fn default_step(region: Region, detail: f64) -> f64 {
+    let (width, height) = (region.east - region.west, region.north - region.south);
+    let longer = Some(width.max(height)).filter(|&side| side > 0.0).unwrap_or(100.0);
+    let finest = (longer / 1500.0).max((width * height).sqrt() / 1000.0);
+    let wanted = (detail / 3.0).clamp(finest, longer / 100.0);
+    let decade = 10.0_f64.powf(wanted.log10().floor());
+    let miss = |step: &f64| (step / wanted).ln().abs();
+    [1.0, 2.0, 2.5, 5.0, 10.0]
+        .map(|digit| digit * decade)
+        .into_iter()
+        .min_by(|a, b| miss(a).total_cmp(&miss(b)))
+        .unwrap_or(wanted)
+}
+
+/// The middle of a period, at a whole day, hour or minute where the period is long enough.
+fn middle(Period { clock, start, end }: Period) -> f64 {
+    let middle = (start + end) / 2.0;
+    let unit =
+        [DAY, 3600.0, 60.0].into_iter().find(|unit| clock != Clock::Number && end - start >= 2.0 * unit);
+    unit.map_or(middle, |unit| (middle / unit).round() * unit)
+}
+
+impl Model {
+    /// The grid that meets a request.
+    pub fn lay_out(&self, request: &GridRequest) -> Result<Grid> {
+        let (domain, report) = (&self.about.domain, self.report());
+        // A component with a fiftieth of the variance is still a seventh of the amplitude.
+        let total: f64 = report.components.iter().map(|component| component.sd.powi(2)).sum();
+        let visible = report.components.iter().find(|component| component.sd.powi(2) >= 0.02 * total);
+        let detail = visible.map_or(f64::INFINITY, |component| component.lengthscale);
+        request.lay_out(domain, detail / domain.coordinate_km().unwrap_or(1.0))
+    }
+
+    /// A map, in memory.
+    pub fn grid(&self, request: &GridRequest, progress: &dyn Progress) -> Result<Map> {
+        let grid = self.lay_out(request)?;
+        let mut layers =
+            self.outputs().map(|variable| Layer { variable, values: Vec::with_capacity(grid.cells()) });
+        self.predict_runs(&grid, request.mask, progress, |_, run| {
+            layers.iter_mut().zip(run.columns()).for_each(|(layer, values)| layer.values.extend(values));
+            Ok(())
+        })?;
+        Ok(Map { grid, layers: layers.into(), attributes: Vec::new() })
+    }
+
+    /// Predicts on a grid in constant memory, handing each run of cells, and its first cell, to `take`.
+    pub fn predict_runs(
+        &self,
+        grid: &Grid,
+        mask: Mask,
+        progress: &dyn Progress,
+        mut take: impl FnMut(usize, &Predictions) -> Result<()>,
+    ) -> Result<()> {
+        progress.begin("mapping", grid.cells() as u64);
+        (0..grid.cells()).step_by(super::RUN).try_for_each(|first| {
+            let points = grid.points(first..grid.cells().min(first + super::RUN));
+            take(
+                first,
+                &self.predict_where(&points, |row| mask.keeps(&self.about.domain, &points, row), progress)?,
+            )
+        })
+    }
+}

@@ -1,0 +1,201 @@
+//! A model of observations: from a description and data, to predictions and maps.
+
+mod description;
+mod domain;
+mod form;
+mod grid;
+mod quantity;
+mod report;
+mod start;
+mod stored;
+mod tracks;
+
+pub use description::{Description, Geometry, Mean};
+pub(crate) use domain::{Domain, Period};
+use geomatern_data::{Dropped, Observations, Points, Progress, Result, Selection, Variable};
+pub use grid::{GridRequest, Mask};
+pub(crate) use quantity::DAY;
+pub use quantity::Quantity;
+pub use report::{Anisotropy, Component, Report, TrackError};
+use serde::{Deserialize, Serialize};
+pub use stored::Header;
+pub(crate) use tracks::Tracks;
+
+use crate::gp::FittedProcess;
+use crate::process::{Measurements, Rows};
+use crate::sites::Sites;
+
+/// The points that are predicted at a time.
+const RUN: usize = 1 << 16;
+
+const NO_STRUCTURE: &str =
+    "the values show no spatial structure beyond what noise would: the map says little more than their mean";
+
+/// A fitted model of one quantity over space, and perhaps time.
+pub struct Model {
+    about: About,
+    fitted: FittedProcess,
+}
+
+/// What a model knows of its data, besides the rows.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct About {
+    /// With the names of the columns that were read filled in.
+    description: Description,
+    variable: Variable,
+    domain: Domain,
+    groups: Vec<String>,
+    rows: usize,
+    dropped: Dropped,
+    /// The mean of the squares of the stated errors, for points that state none.
+    error_variance: f64,
+    notes: Vec<String>,
+}
+
+/// Predictions at points. All three are NaN where a point's coordinates are missing.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Predictions {
+    /// The best estimate of the field.
+    pub mean: Vec<f64>,
+    /// The standard error of that estimate.
+    pub sd: Vec<f64>,
+    /// The spread of a new observation: the error of the field, plus noise and an unknown group offset.
+    pub sd_obs: Vec<f64>,
+}
+
+impl Predictions {
+    /// The three columns, in the order of [`Model::outputs`].
+    pub fn columns(&self) -> [&[f64]; 3] {
+        [&self.mean, &self.sd, &self.sd_obs]
+    }
+}
+
+impl Model {
+    /// Fits a model to observations.
+    pub fn fit(
+        observations: &Observations,
+        description: &Description,
+        progress: &dyn Progress,
+    ) -> Result<Self> {
+        let Observations { points, values, groups, .. } = observations;
+        description.check()?;
+        observations.check()?;
+        let domain = Domain::new(points, description)?;
+        let tracks = Tracks::find(&domain, points).map(|tracks| (tracks.interval * tracks.crossing).sqrt());
+        let place = domain.sites(points);
+        let data = Measurements {
+            columns: domain.columns() + groups.len(),
+            coordinates: domain.coordinates(),
+            has_time: domain.has_time,
+            site: &|row, site| {
+                place(row, site);
+                site[domain.columns()..]
+                    .iter_mut()
+                    .zip(groups)
+                    .for_each(|(id, group)| *id = f64::from(group.ids[row]));
+            },
+            values,
+            errors: points.error.as_deref(),
+            describe: &|row| observations.origins.describe(row),
+        };
+        let mut rows = Rows::new(&data, description.noise_sd.map(|sd| sd * sd), description.seed)?;
+        let (engine, neighbours) = (description.engine.resolve(rows.len())?, description.neighbours);
+        let fit = start::start(description, &domain, &rows, tracks)?;
+        let mut notes = Vec::new();
+        let process = fit.run(&mut rows, (engine, neighbours), progress, |fit, likelihood| {
+            let mut choice = form::Choice { description, domain: &domain, fit, likelihood, progress };
+            choice.simplify()?;
+            if !choice.has_structure()? {
+                notes.push(NO_STRUCTURE.to_owned());
+            }
+            Ok(())
+        })?;
+        if domain.period.is_some() && !domain.has_time {
+            notes.push("all rows have the same time, so the model does not depend on time".to_owned());
+        }
+        let about = About {
+            description: Description { data: observations.selection.clone(), ..description.clone() },
+            variable: observations.variable.clone(),
+            domain: domain.clone(),
+            groups: groups.iter().map(|group| group.name.clone()).collect(),
+            rows: values.len(),
+            dropped: observations.dropped.clone(),
+            error_variance: points.error.iter().flatten().map(|sd| sd * sd / values.len() as f64).sum(),
+            notes,
+        };
+        Ok(Self { about, fitted: FittedProcess::new(process, rows, engine, neighbours)? })
+    }
+
+    /// The description that was fitted, with the names of the columns that were read.
+    pub fn description(&self) -> &Description {
+        &self.about.description
+    }
+
+    /// The columns to look for in a file of points to predict at.
+    pub fn point_columns(&self) -> Selection {
+        let fitted = self.about.description.data.clone();
+        Selection {
+            time: if self.about.domain.has_time { fitted.time } else { Some("none".to_owned()) },
+            ..fitted
+        }
+    }
+
+    /// The names and units of the predictions: for `ssh`, `ssh_mean`, `ssh_sd` and `ssh_sd_obs`.
+    pub fn outputs(&self) -> [Variable; 3] {
+        let Variable { name, units, long_name } = &self.about.variable;
+        let quantity = long_name.as_deref().unwrap_or(name);
+        let output = |suffix: &str, long_name: String| Variable {
+            name: format!("{name}_{suffix}"),
+            units: units.clone(),
+            long_name: Some(long_name),
+        };
+        [
+            output("mean", quantity.to_owned()),
+            output("sd", format!("Standard error of {name}")),
+            output("sd_obs", format!("Standard deviation of a new observation of {name}")),
+        ]
+    }
+
+    /// Predicts at points.
+    pub fn predict(&self, points: &Points, progress: &dyn Progress) -> Result<Predictions> {
+        progress.begin("predicting", points.len() as u64);
+        self.predict_where(points, |_| true, progress)
+    }
+
+    /// Predicts at the wanted points, a run of them at a time so that working memory stays constant.
+    fn predict_where(
+        &self,
+        points: &Points,
+        is_wanted: impl Fn(usize) -> bool,
+        progress: &dyn Progress,
+    ) -> Result<Predictions> {
+        let (domain, process) = (&self.about.domain, &self.fitted.process);
+        domain.check(points)?;
+        let (place, unknown) = (domain.sites(points), || vec![f64::NAN; points.len()]);
+        let times = points.time.as_ref().filter(|_| domain.has_time).map(|(_, times)| times);
+        let is_usable = |row: usize| {
+            [&points.x, &points.y].into_iter().chain(times).all(|column| column[row].is_finite())
+        };
+        let mut out = Predictions { mean: unknown(), sd: unknown(), sd_obs: unknown() };
+        for run in (0..points.len()).step_by(RUN).map(|first| first..points.len().min(first + RUN)) {
+            let rows: Vec<usize> = run.clone().filter(|&row| is_usable(row) && is_wanted(row)).collect();
+            let sites = Sites::from_fn(rows.len(), self.fitted.rows.sites.columns(), |at, site| {
+                place(rows[at], site)
+            });
+            for (&row, field) in rows.iter().zip(self.fitted.predict_watched(&sites, progress)?) {
+                let stated = points
+                    .error
+                    .as_ref()
+                    .map(|errors| errors[row].powi(2))
+                    .filter(|variance| variance.is_finite());
+                let errors = process.shared_error.variance()
+                    + process.noise.value
+                    + stated.unwrap_or(self.about.error_variance);
+                (out.mean[row], out.sd[row], out.sd_obs[row]) =
+                    (field.mean, field.variance.sqrt(), (field.variance + errors).sqrt());
+            }
+            progress.advance((run.len() - rows.len()) as u64)?;
+        }
+        Ok(out)
+    }
+}

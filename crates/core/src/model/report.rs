@@ -1,0 +1,217 @@
+//! What was fitted, in the units that people use.
+
+use std::fmt;
+
+use geomatern_data::{Clock, Dropped, rounded};
+use geomatern_num::dense::{Matrix, symmetric_eigen};
+use serde::Serialize;
+
+use super::Model;
+use super::quantity::DAY;
+use crate::engine::Engine;
+use crate::kernel::{Kernel, Matern};
+use crate::space::Sphere;
+
+/// A fitted model's parameters. Standard deviations are in the data's units.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Report {
+    /// The name of the quantity.
+    pub value: String,
+    /// Its units.
+    pub units: Option<String>,
+    /// The rows that were used.
+    pub rows: usize,
+    /// The rows that were left out, by reason.
+    pub dropped: Dropped,
+    /// The rows that remain once repeats at one place and time are combined.
+    pub sites: usize,
+    /// `plane` or `sphere`.
+    pub space: &'static str,
+    /// The engine in use.
+    pub engine: Engine,
+    /// The unit of the lengths: `km`, unless the data do not state the unit of their coordinates.
+    pub length_unit: Option<&'static str>,
+    /// The unit of the times: `days`, unless the data do not state the unit of their times.
+    pub time_unit: Option<&'static str>,
+    /// The prior mean, at the centre of the data.
+    pub mean: f64,
+    /// With a linear trend: its slope along each coordinate, per unit of length. On the sphere the
+    /// coordinates point to 0°E, to 90°E and to the north pole.
+    pub trend: Option<Vec<f64>>,
+    /// The field's Matérn components, shortest first.
+    pub components: Vec<Component>,
+    /// The standard deviation of the offsets of each group column.
+    pub group_sd: std::collections::BTreeMap<String, f64>,
+    /// The error that is shared along a track.
+    pub track_error: Option<TrackError>,
+    /// The noise, beyond each row's stated error.
+    pub noise_sd: f64,
+    /// What a user should know of this fit.
+    pub notes: Vec<String>,
+}
+
+/// One Matérn component of a field.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Component {
+    /// Its standard deviation.
+    pub sd: f64,
+    /// Its smoothness; `None` is infinite.
+    pub nu: Option<f64>,
+    /// Its lengthscale: the geometric mean over the axes, if it is anisotropic.
+    pub lengthscale: f64,
+    /// How the lengthscale depends on direction.
+    pub anisotropy: Option<Anisotropy>,
+    /// Its time scale.
+    pub time_scale: Option<f64>,
+}
+
+/// Lengthscales that depend on direction.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Anisotropy {
+    /// The longest lengthscale.
+    pub major: f64,
+    /// The shortest.
+    pub minor: f64,
+    /// On the plane: the direction of the longest, in degrees from the x axis towards the y axis.
+    pub angle: Option<f64>,
+    /// On the sphere: the longitude and latitude that the shortest points to from the centre. A field in
+    /// zones of latitude has it at a pole.
+    pub pole: Option<(f64, f64)>,
+}
+
+/// Error that is shared by measurements close in time.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct TrackError {
+    /// Its standard deviation.
+    pub sd: f64,
+    /// Its time scale.
+    pub time_scale: f64,
+}
+
+impl Model {
+    /// The fitted parameters.
+    pub fn report(&self) -> Report {
+        let (about, process) = (&self.about, &self.fitted.process);
+        let (domain, trend) = (&about.domain, &process.trend);
+        let has_days = domain.period.is_some_and(|period| period.clock != Clock::Number);
+        let (km, days) = (domain.site_km().unwrap_or(1.0), if has_days { DAY.recip() } else { 1.0 });
+        let component = |term: &Kernel| {
+            let (scale, time_scale) = match (term, term.parts()) {
+                (Kernel::Matern(scale), _) => (scale, scale.time_scale),
+                (_, [Kernel::Matern(scale), Kernel::Matern(in_time)]) => (scale, Some(in_time.lengthscale)),
+                _ => return None,
+            };
+            Some(Component {
+                sd: term.variance().sqrt(),
+                nu: Some(scale.nu.value).filter(|nu| nu.is_finite()),
+                lengthscale: scale.lengthscale.value * km,
+                anisotropy: (!scale.stretch.is_empty()).then(|| anisotropy(scale, km)),
+                time_scale: time_scale.map(|scale| scale.value * days),
+            })
+        };
+        let mut components: Vec<_> = process.field.parts().iter().filter_map(component).collect();
+        components.sort_by(|a, b| a.lengthscale.total_cmp(&b.lengthscale));
+        let slope = |axis: usize| {
+            trend
+                .slopes
+                .iter()
+                .zip(&trend.coefficients[1..])
+                .filter_map(|(slope, c)| Some(slope.get(axis)? * c / km))
+                .sum()
+        };
+        let shared = process.shared_error.parts();
+        Report {
+            value: about.variable.name.clone(),
+            units: about.variable.units.clone(),
+            rows: about.rows,
+            dropped: about.dropped.clone(),
+            sites: self.fitted.rows.len(),
+            space: if domain.is_sphere { "sphere" } else { "plane" },
+            engine: self.fitted.engine,
+            length_unit: domain.site_km().map(|_| "km"),
+            time_unit: has_days.then_some("days"),
+            mean: trend.at(&trend.centre),
+            trend: (trend.len() > 1).then(|| (0..trend.centre.len()).map(slope).collect()),
+            components,
+            group_sd: about
+                .groups
+                .iter()
+                .cloned()
+                .zip(shared.iter().map(|offsets| offsets.variance().sqrt()))
+                .collect(),
+            track_error: match shared.last() {
+                Some(Kernel::Matern(error)) => Some(TrackError {
+                    sd: error.variance.value.sqrt(),
+                    time_scale: error.lengthscale.value * days,
+                }),
+                _ => None,
+            },
+            noise_sd: self.fitted.noise_sd(),
+            notes: about.notes.clone(),
+        }
+    }
+}
+
+fn anisotropy(scale: &Matern, km: f64) -> Anisotropy {
+    let (axes, dim) = (scale.axes(), scale.space.coordinates());
+    let form = Matrix::from_fn(dim, dim, |i, j| axes[..dim].iter().map(|axis| axis[i].1 * axis[j].1).sum());
+    let (rates, directions) = symmetric_eigen(&form);
+    Anisotropy {
+        major: km / rates[0].sqrt(),
+        minor: km / rates[dim - 1].sqrt(),
+        angle: (dim == 2)
+            .then(|| directions[(1, 0)].atan2(directions[(0, 0)]).to_degrees().rem_euclid(180.0)),
+        pole: (dim == 3)
+            .then(|| Sphere::lon_lat([0, 1, 2].map(|i| directions[(i, 2)] * directions[(2, 2)].signum()))),
+    }
+}
+
+fn quantity(number: f64, digits: usize, unit: Option<&str>) -> String {
+    rounded(number, digits) + &unit.map_or(String::new(), |unit| format!(" {unit}"))
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let sd = |sd: f64| format!("sd {}", quantity(sd, 3, self.units.as_deref()));
+        let length = |length: f64| quantity(length, 3, self.length_unit);
+        let time = |time: f64| match self.time_unit {
+            Some(_) if time < 0.1 => quantity(time * 1440.0, 3, Some("minutes")),
+            unit => quantity(time, 3, unit),
+        };
+        write!(f, "{}: {} rows on the {}, engine {}", self.value, self.rows, self.space, self.engine)?;
+        let mut line = |name: &str, text: String| write!(f, "\n  {name:<13} {text}");
+        for (reason, count) in &self.dropped {
+            line("dropped", format!("{count} rows: {reason}"))?;
+        }
+        if self.sites < self.rows {
+            line("repeats", format!("combined into {} distinct points", self.sites))?;
+        }
+        let trend = if self.trend.is_some() { " at the centre, with a linear trend" } else { "" };
+        line("mean", quantity(self.mean, 5, self.units.as_deref()) + trend)?;
+        let names: &[&str] = match self.components.len() {
+            1 => &["field"],
+            2 => &["short scale", "long scale"],
+            _ => &["short scale", "medium scale", "long scale"],
+        };
+        for (name, component) in names.iter().zip(&self.components) {
+            let mut parts = vec![sd(component.sd), format!("lengthscale {}", length(component.lengthscale))];
+            parts.extend(component.anisotropy.map(|Anisotropy { major, minor, angle, pole }| {
+                let along = angle.map_or(String::new(), |angle| format!(" at {angle:.0}°"));
+                let towards =
+                    pole.map_or(String::new(), |(lon, lat)| format!(" towards {lon:.0}°E {lat:.0}°N"));
+                format!("{}{along} by {}{towards}", length(major), length(minor))
+            }));
+            parts.extend(component.time_scale.map(|scale| format!("time scale {}", time(scale))));
+            parts.push(format!("nu {}", quantity(component.nu.unwrap_or(f64::INFINITY), 3, None)));
+            line(name, parts.join(", "))?;
+        }
+        for (group, offsets) in &self.group_sd {
+            line("offsets", format!("{} for each {group}", sd(*offsets)))?;
+        }
+        if let Some(error) = self.track_error {
+            line("track error", format!("{}, time scale {}", sd(error.sd), time(error.time_scale)))?;
+        }
+        line("noise", sd(self.noise_sd))?;
+        self.notes.iter().try_for_each(|note| line("note", note.clone()))
+    }
+}

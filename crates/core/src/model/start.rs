@@ -1,0 +1,191 @@
+//! The parts of the default model, and the values that their fit starts from.
+//!
+//! Every start is a multiple of something measured on the data, so units never matter.
+
+use geomatern_data::{Result, mean_and_variance, refuse};
+
+use super::description::{Description, Mean};
+use super::domain::{Domain, Period};
+use crate::fit::Fit;
+use crate::kernel::{Kernel, Matern, Parameter};
+use crate::process::{Process, Rows, Trend};
+use crate::space::{Euclidean, Space, Sphere};
+use crate::statistics::{distance, median};
+
+/// Fewer distinct sites, or measurements of the noise, cannot tell a parameter.
+const LEAST_TO_FIT: usize = 5;
+/// The distinct sites that it takes to try two scales and anisotropy, and three scales.
+const LEAST_FOR_SCALES: [usize; 2] = [30, 200];
+
+/// The fullest model that the description allows and the rows could support. If the data lie along
+/// tracks, `track_time` is a time between that of one step and that of a whole crossing.
+pub(super) fn start(
+    description: &Description,
+    domain: &Domain,
+    rows: &Rows,
+    track_time: Option<f64>,
+) -> Result<Fit> {
+    let (mean, variance) = mean_and_variance(&rows.values);
+    check_enough(description, domain, rows, variance)?;
+    let total = description.sd.map_or(variance, |sd| sd * sd);
+    // Errors start from the data's variance, not from a given one, which may be deliberately vague.
+    let scatter = rows
+        .repeats
+        .iter()
+        .take(100)
+        .map(|(_, set)| mean_and_variance(&set.iter().map(|r| r.value).collect::<Vec<_>>()).1);
+    let error = Some(scatter.fold(variance, f64::max)).filter(|&variance| variance > 0.0).unwrap_or(total);
+
+    let offset = |column| Kernel::Offset { column, variance: Parameter::free(0.02 * error) };
+    let mut shared_errors: Vec<_> = (domain.columns()..rows.sites.columns()).map(offset).collect();
+    if let Some(time) = track_time.filter(|_| description.noise_sd != Some(0.0)) {
+        let in_time = Matern::new(Euclidean::new(1)).from_column(domain.coordinates());
+        shared_errors
+            .push(in_time.variance(Parameter::free(0.05 * error)).lengthscale(Parameter::free(time)).into());
+    }
+    // A floor under stated errors can be left out where there is too little to fit it from.
+    let floor = (rows.measurements() < LEAST_TO_FIT).then_some(0.0);
+    let process = Process {
+        trend: match description.mean {
+            Mean::Known(level) => Trend::known(level),
+            Mean::Linear => linear_trend(mean, domain, rows),
+            Mean::Auto | Mean::Constant => Trend::constant(mean),
+        },
+        field: Kernel::Sum(scales(description, domain, rows, total, track_time.is_some())?),
+        shared_error: Kernel::Sum(shared_errors),
+        noise: Parameter::given_or(description.noise_sd.map(|sd| sd * sd).or(floor), 0.05 * error),
+    };
+    process.check(&rows.sites)?;
+    let is_shared = description.sd.is_some() && process.field.parts().len() > 1;
+    Ok(Fit::new(process).with_field_variance(is_shared.then_some(total)))
+}
+
+/// A trend across a thin strip of data, or along the radius under a small region, would run wild outside it.
+pub(super) fn linear_trend(level: f64, domain: &Domain, rows: &Rows) -> Trend {
+    Trend::linear(level, &rows.sites, domain.coordinates(), if domain.is_sphere { 0.15 } else { 0.02 })
+}
+
+/// The space of a component. The sphere's own kernel cannot stretch, and takes time only as a product,
+/// which scores worse than one distance in space and time; those forms use the chord.
+pub(super) fn space(domain: &Domain, is_stretched: bool) -> Space {
+    if domain.is_sphere && !domain.has_time && !is_stretched {
+        Sphere::new(2).into()
+    } else {
+        Euclidean::new(domain.coordinates()).into()
+    }
+}
+
+fn check_enough(description: &Description, domain: &Domain, rows: &Rows, variance: f64) -> Result<()> {
+    let is_sparse = rows.len() < LEAST_TO_FIT;
+    let missing = [
+        ("--lengthscale", description.lengthscale.is_none()),
+        ("--time-scale", domain.has_time && description.time_scale.is_none()),
+        ("--sd", description.sd.is_none()),
+        (
+            "--noise-sd",
+            description.noise_sd.is_none()
+                && rows.error_variances.is_empty()
+                && (!is_sparse || rows.measurements() < LEAST_TO_FIT),
+        ),
+        ("--mean", rows.len() == 0 && !matches!(description.mean, Mean::Known(_))),
+    ];
+    let missing =
+        missing.iter().filter(|option| option.1).map(|option| option.0).collect::<Vec<_>>().join(", ");
+    if is_sparse && !missing.is_empty() {
+        refuse!(
+            "there is too little data to fit a model: it takes {LEAST_TO_FIT} distinct points and there are {}. Add rows, or give {missing}",
+            rows.len()
+        );
+    }
+    if variance == 0.0 && !missing.is_empty() {
+        refuse!(
+            "the values are all {}, so there is no spatial structure to fit. Check --value, or give {missing}",
+            rows.values[0]
+        );
+    }
+    Ok(())
+}
+
+/// The field's components, shortest first.
+fn scales(
+    description: &Description,
+    domain: &Domain,
+    rows: &Rows,
+    variance: f64,
+    is_along_track: bool,
+) -> Result<Vec<Kernel>> {
+    let lengthscale = description
+        .lengthscale
+        .as_ref()
+        .map(|length| domain.length(length).map_err(|error| error.within("--lengthscale")))
+        .transpose()?;
+    let period = domain.period.filter(|_| domain.has_time);
+    let time_scale = |period: Period| {
+        let given = description
+            .time_scale
+            .as_ref()
+            .map(|scale| scale.duration(period.clock).map_err(|error| error.within("--time-scale")));
+        given.transpose().map(|given| Parameter::given_or(given, 0.5 * (period.end - period.start)))
+    };
+    let time_scale = period.map(time_scale).transpose()?;
+    let starts = match lengthscale {
+        Some(given) => vec![(given, 1.0)],
+        None => {
+            let (spacing, spread) = spacing_and_spread(domain, rows)?;
+            let long = 0.4 * spread;
+            let middle = (spacing * long).sqrt().min(long / 4.0);
+            match LEAST_FOR_SCALES.iter().filter(|&&least| rows.len() >= least).count() {
+                0 => vec![(spread, 1.0)],
+                1 => vec![(middle, 0.35), (long, 0.65)],
+                _ => vec![((spacing * middle).sqrt().min(middle / 2.0), 0.1), (middle, 0.3), (long, 0.6)],
+            }
+        }
+    };
+    let is_alone = starts.len() == 1;
+    // One stretch for a whole globe describes its zones of climate. Tracks see too few directions to fit it.
+    let has_zones =
+        domain.is_sphere && !is_along_track && Trend::linear(0.0, &rows.sites, 3, 0.4).slopes.len() == 3;
+    let component = |(index, &(start, share)): (usize, &(f64, f64))| -> Kernel {
+        let is_stretched = !is_alone && (!domain.is_sphere || (has_zones && index + 1 == starts.len()));
+        // Longer scales are hidden under the shortest, which alone shows how smooth the field is.
+        let nu = Parameter { value: 1.5, fitted: index == 0 && rows.len() >= LEAST_FOR_SCALES[0] };
+        let is_product = domain.is_sphere && lengthscale.is_some();
+        let kernel =
+            Matern::new(if is_product { Sphere::new(2).into() } else { space(domain, is_stretched) })
+                .nu(description.nu.map_or(nu, Parameter::fixed))
+                .lengthscale(Parameter::given_or(lengthscale, start))
+                .variance(Parameter {
+                    value: share * variance,
+                    fitted: description.sd.is_none() || !is_alone,
+                });
+        let kernel = if is_stretched { kernel.anisotropic() } else { kernel };
+        match time_scale {
+            None => kernel.into(),
+            Some(scale) if is_product => {
+                let in_time = Matern::new(Euclidean::new(1)).from_column(domain.coordinates()).variance(1.0);
+                kernel * in_time.nu(description.nu.unwrap_or(1.5)).lengthscale(scale)
+            }
+            Some(scale) => kernel.time_scale(scale).into(),
+        }
+    };
+    Ok(starts.iter().enumerate().map(component).collect())
+}
+
+/// The typical distance between neighbouring places, and the root mean square distance from their centre.
+fn spacing_and_spread(domain: &Domain, rows: &Rows) -> Result<(f64, f64)> {
+    let place = |row: usize| &rows.sites.row(row)[..domain.coordinates()];
+    let (centre, sample) = (rows.sites.centre(domain.coordinates()), rows.len().min(2000));
+    let spread = ((0..rows.len()).map(|row| distance(place(row), &centre).powi(2)).sum::<f64>()
+        / rows.len() as f64)
+        .sqrt();
+    if spread == 0.0 {
+        refuse!(
+            "all the rows lie at one place, so there is no spatial structure to fit. Add other places, or give --lengthscale"
+        );
+    }
+    let nearest = |a: usize| {
+        (0..sample).map(|b| distance(place(a), place(b))).filter(|&gap| gap > 0.0).fold(spread, f64::min)
+    };
+    let spacing = median((0..sample.min(101)).map(nearest)).unwrap_or(spread);
+    Ok((spacing * (sample as f64 / rows.len() as f64).sqrt(), spread))
+}

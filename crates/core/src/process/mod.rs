@@ -1,0 +1,74 @@
+//! What every engine works on: a prior for the observations, and the rows that it is conditioned on.
+
+mod rows;
+mod trend;
+
+use geomatern_data::{Result, refuse};
+pub(crate) use rows::{Measurements, Rows, mix};
+use serde::{Deserialize, Serialize};
+pub(crate) use trend::Trend;
+
+use crate::kernel::{Kernel, Parameter, Role};
+use crate::sites::Sites;
+
+/// The least noise, as a share of the prior variance, that keeps rounding from breaking a factorisation.
+const JITTER: f64 = 1e-12;
+
+/// An observation is the trend, plus the field, plus errors that it shares with others, plus its own noise.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Process {
+    pub trend: Trend,
+    pub field: Kernel,
+    /// Offsets of groups, and error along tracks. They are no part of the map.
+    pub shared_error: Kernel,
+    /// The variance of the noise.
+    pub noise: Parameter,
+}
+
+impl Process {
+    /// Refuses parameters out of range, and sites that the process cannot read.
+    pub fn check(&self, sites: &Sites) -> Result<()> {
+        let Parameter { value, fitted } = self.noise;
+        if !(0.0..=1e200).contains(&value) || (fitted && value == 0.0) {
+            refuse!(
+                "the variance of the noise is {value:e}, but must be 0 to 1e200, and above 0 to be fitted"
+            );
+        }
+        self.field.check(sites).and(self.shared_error.check(sites)).and(self.trend.check(sites))
+    }
+
+    /// The parameters of the covariance.
+    pub fn parameters(&self) -> Vec<(Role, Parameter)> {
+        [self.field.parameters(), self.shared_error.parameters(), vec![(Role::Variance, self.noise)]].concat()
+    }
+
+    /// The fitted parameters of the covariance. Their variables come first, and then the trend's coefficients.
+    pub fn fitted(&self) -> Vec<(Role, Parameter)> {
+        self.parameters().into_iter().filter(|(_, parameter)| parameter.fitted).collect()
+    }
+
+    /// What the optimiser moves.
+    pub fn variables(&self) -> Vec<f64> {
+        let covariance = self.fitted().into_iter().map(|(role, parameter)| role.encode(parameter.value));
+        covariance.chain(self.trend.coefficients.iter().copied()).collect()
+    }
+
+    pub fn with_variables(&self, variables: &[f64]) -> Self {
+        let (mut moved, roles) = (self.clone(), self.fitted());
+        let parameters =
+            [moved.field.parameters_mut(), moved.shared_error.parameters_mut(), vec![&mut moved.noise]];
+        let fitted = parameters.into_iter().flatten().filter(|parameter| parameter.fitted);
+        for ((parameter, (role, _)), &variable) in fitted.zip(&roles).zip(variables) {
+            parameter.value = role.decode(variable);
+        }
+        moved.trend.coefficients.copy_from_slice(&variables[roles.len()..]);
+        moved
+    }
+
+    /// The variance of each row's own noise.
+    pub fn row_noise<'a>(&self, rows: &'a Rows) -> impl Fn(usize) -> f64 + use<'a> {
+        let (noise, least) =
+            (self.noise.value, JITTER * (self.field.variance() + self.shared_error.variance()));
+        move |row| (rows.noise_share(row) * noise + rows.error_variance(row)).max(least)
+    }
+}

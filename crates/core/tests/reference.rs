@@ -1,0 +1,136 @@
+//! Kernels, posteriors and scores against independent values.
+
+use geomatern_core::*;
+use serde_json::Value;
+
+fn load(name: &str) -> (Value, f64) {
+    let path = format!("{}/tests/reference/{name}.json", env!("CARGO_MANIFEST_DIR"));
+    let file: Value = serde_json::from_str(&std::fs::read_to_string(path).unwrap()).unwrap();
+    let tolerance = number(&file["tolerance"]["absolute"]);
+    (file, tolerance)
+}
+
+fn number(value: &Value) -> f64 {
+    if value == "inf" { f64::INFINITY } else { value.as_f64().unwrap() }
+}
+
+/// All the numbers in a list, or a list of lists.
+fn numbers(value: &Value) -> Vec<f64> {
+    value.as_array().map_or_else(|| vec![number(value)], |list| list.iter().flat_map(numbers).collect())
+}
+
+#[track_caller]
+fn assert_close(ours: impl IntoIterator<Item = f64>, case: &Value, key: &str, tolerance: f64) {
+    let (ours, expected): (Vec<_>, _) = (ours.into_iter().collect(), numbers(&case[key]));
+    let agree =
+        ours.len() == expected.len() && ours.iter().zip(&expected).all(|(a, b)| (a - b).abs() <= tolerance);
+    assert!(agree, "{key} is {ours:?} in {case}");
+}
+
+/// Checks the value and the lengthscale derivative between two sites, by closed form and by table.
+fn check_kernel(space: Space, case: &Value, [a, b]: [Vec<f64>; 2], tolerance: f64) {
+    let (nu, [a, b]) = (number(&case["nu"]), [a, b].map(|site| Sites::new(site.len(), site).unwrap()));
+    for nu in [Parameter::fixed(nu), Parameter { value: nu, fitted: nu.is_finite() }] {
+        let lengthscale = Parameter::free(number(&case["lengthscale"]));
+        let kernel = Kernel::from(Matern::new(space.clone()).variance(1.0).nu(nu).lengthscale(lengthscale));
+        assert_close([kernel.matrix(&a, &b).unwrap()[(0, 0)]], case, "value", tolerance);
+        if case.get("d_log_lengthscale").is_some() {
+            let gradient = kernel.gradient(&a, &b, &Matrix::ones(1, 1)).unwrap();
+            assert_close([gradient[0]], case, "d_log_lengthscale", tolerance);
+        }
+    }
+}
+
+#[test]
+fn the_euclidean_kernel() {
+    let (file, tolerance) = load("euclidean");
+    for case in file["cases"].as_array().unwrap() {
+        let distance = number(&case["distance"]);
+        check_kernel(
+            Euclidean::new(2).into(),
+            case,
+            [vec![0.0; 2], vec![0.6 * distance, 0.8 * distance]],
+            tolerance,
+        );
+    }
+}
+
+#[test]
+fn the_kernels_of_spheres() {
+    for dim in [2, 3] {
+        let (file, tolerance) = load(&format!("sphere{dim}"));
+        for case in ["cases", "tiny_angle_cases"].iter().filter_map(|key| file[key].as_array()).flatten() {
+            let site = |angle: f64| [vec![angle.cos(), angle.sin()], vec![0.0; dim - 1]].concat();
+            check_kernel(Sphere::new(dim).into(), case, [site(0.0), site(number(&case["angle"]))], tolerance);
+        }
+    }
+}
+
+#[test]
+fn regression_by_both_engines() {
+    let (file, tolerance) = load("regression");
+    for (case, engine) in file["cases"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .flat_map(|case| [(case, Engine::Exact), (case, Engine::Vecchia)])
+    {
+        let is_plane = case["space"] == "plane";
+        let sites = |key: &str| match numbers(&case[key]) {
+            plane if is_plane => Sites::new(2, plane).unwrap(),
+            degrees => {
+                Sites::new(3, degrees.chunks(2).flat_map(|place| Sphere::site(place[0], place[1])).collect())
+                    .unwrap()
+            }
+        };
+        let (train, test, y) = (sites("train"), sites("test"), numbers(&case["y"]));
+        let process = |fitted: bool| {
+            let parameter = |value: f64| Parameter { value, fitted };
+            let kernel = if is_plane { Matern::new(Euclidean::new(2)) } else { Matern::new(Sphere::new(2)) }
+                .nu(number(&case["nu"]))
+                .variance(parameter(number(&case["variance"])))
+                .lengthscale(parameter(number(&case["lengthscale"])));
+            GaussianProcess::new(kernel)
+                .noise_sd(parameter(number(&case["noise_variance"]).sqrt()))
+                .mean(0.0)
+                .engine(engine)
+        };
+
+        let (likelihood, gradient) = process(true).log_marginal_likelihood(&train, &y).unwrap();
+        assert_close([likelihood], case, "log_marginal_likelihood", tolerance);
+        assert_close(gradient, case, "gradient", tolerance);
+
+        let left_out = process(false).leave_one_out(&train, &y).unwrap();
+        assert_close(left_out.iter().map(|row| row.mean), case, "leave_one_out_mean", tolerance);
+        assert_close(left_out.iter().map(|row| row.variance), case, "leave_one_out_variance", tolerance);
+
+        let fitted = process(false).fit(&train, &y).unwrap();
+        let (predicted, covariance) = (fitted.predict(&test).unwrap(), fitted.covariance(&test).unwrap());
+        assert_close(predicted.iter().map(|site| site.mean), case, "mean", tolerance);
+        let entry = |i: usize, j: usize| if i == j { predicted[i].variance } else { covariance[(i, j)] };
+        assert_close(
+            (0..test.len().pow(2)).map(|at| entry(at / test.len(), at % test.len())),
+            case,
+            "latent_covariance",
+            tolerance,
+        );
+    }
+}
+
+#[test]
+fn scores() {
+    let (case, tolerance) = load("scores");
+    let ours = Scores::new(&numbers(&case["y"]), &numbers(&case["mean"]), &numbers(&case["sd"]));
+    let Scores { rmse, mae, crps, nlpd, coverage95, interval95 } = ours;
+    let named = [
+        ("rmse", rmse),
+        ("mae", mae),
+        ("crps", crps),
+        ("nlpd", nlpd),
+        ("coverage", coverage95),
+        ("interval_score", interval95),
+    ];
+    for (key, score) in named {
+        assert_close([score], &case, key, tolerance);
+    }
+}

@@ -1,0 +1,216 @@
+//! The `geomatern` command.
+
+mod console;
+mod inspect;
+mod options;
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use clap::Parser;
+use console::Console;
+use geomatern_core::{GridRequest, Model, Simulation, Split, Validation};
+use geomatern_data::time::parse_instant;
+use geomatern_data::{Attributes, Error, Grid, Layer, Map, Result, Selection, refuse};
+use geomatern_io::{check_writable, write_atomically, write_map, write_observations};
+use inspect::Inspection;
+use options::{Job, Line, MapOptions, SimulateOptions};
+use serde_json::json;
+
+use crate::{ModelFiles, load, plot, read};
+
+/// Runs a command line, the program's name first. Returns the exit status: 1 for a refusal, 2 for a
+/// mistake in usage.
+pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let arguments: Vec<OsString> = arguments.into_iter().collect();
+    let Line { job, run } = match Line::try_parse_from(&arguments) {
+        Ok(line) => line,
+        Err(usage) => {
+            let _ = usage.print();
+            return usage.exit_code() as u8;
+        }
+    };
+    let words: Vec<_> = arguments.iter().skip(1).map(|word| word.to_string_lossy()).collect();
+    let history =
+        format!("geomatern {}", shlex::try_join(words.iter().map(|word| &**word)).unwrap_or_default());
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(run.threads.map_or(0, usize::from)).build();
+    let outcome =
+        pool.map_err(|error| Error::invalid(error.to_string()).within("--threads")).and_then(|pool| {
+            let command = Command {
+                console: Console::new(&run),
+                seed: run.seed,
+                attributes: vec![("history".to_owned(), history)],
+            };
+            pool.install(|| command.run(job))
+        });
+    outcome.map_or_else(|error| writeln!(std::io::stderr(), "error: {error}").map_or(1, |()| 1), |()| 0)
+}
+
+struct Command {
+    console: Console,
+    seed: Option<u64>,
+    attributes: Attributes,
+}
+
+impl Command {
+    fn run(&self, job: Job) -> Result<()> {
+        let console = &self.console;
+        match job {
+            Job::Map { input, output } => {
+                let (inputs, description) = input.resolve_one(self.seed)?;
+                check_outputs(
+                    [&output.output].into_iter().chain(&output.png),
+                    inputs.iter().chain(&output.grid.like),
+                )?;
+                let (request, observations) =
+                    (output.grid.resolve()?, read(&inputs, &description.data, console)?);
+                request.check(&observations.points, &description)?;
+                let model = Model::fit(&observations, &description, console)?;
+                drop(observations);
+                console.note(model.report());
+                self.map(&model, &request, &output)
+            }
+            Job::Fit { input, output } => {
+                let (inputs, description) = input.resolve_one(self.seed)?;
+                check_outputs([&output], &inputs)?;
+                let model = crate::fit(&inputs, &description, console)?;
+                model.save(&output)?;
+                console.note(model.report());
+                console.report(&model.report())
+            }
+            Job::Predict { model, at: None, output, .. } => {
+                check_outputs(
+                    [&output.output].into_iter().chain(&output.png),
+                    [&model].into_iter().chain(&output.grid.like),
+                )?;
+                self.map(&load(model)?, &output.grid.resolve()?, &output)
+            }
+            Job::Predict { model, at: Some(at), coordinates, output: MapOptions { output, .. } } => {
+                check_outputs([&output], [&model, &at])?;
+                let model = load(model)?;
+                let rows = model.predict_file(
+                    at,
+                    &coordinates.over(model.point_columns()),
+                    output,
+                    &self.attributes,
+                    console,
+                )?;
+                console.report(&json!({ "rows": rows, "engine": model.report().engine }))
+            }
+            Job::Validate { input, test, folds } => {
+                let (inputs, description, engines) = input.resolve(self.seed)?;
+                let observations = read(&inputs, &description.data, console)?;
+                // Predictions take no groups, so a test file needs none.
+                let filtered = Selection {
+                    value: observations.selection.value.clone(),
+                    group: Vec::new(),
+                    ..description.data.clone()
+                };
+                let test = test.map(|path| read(&[path], &filtered, console)).transpose()?;
+                let split = test.as_ref().map_or(Split::Folds(folds), Split::Test);
+                console.answer(&Validation::new(&observations, &description, &engines, split, console)?)
+            }
+            Job::Inspect { files, data } => {
+                console.answer(&Inspection::new(&files, &data.over(Selection::default()), console)?)
+            }
+            Job::Simulate(options) => self.simulate(options),
+            Job::Plot { file, output, at, data } => {
+                check_outputs([&output], [&file])?;
+                let time = at.map(|at| {
+                    at.parse().or_else(|_| parse_instant(&at)).map_err(|error| error.within("--at"))
+                });
+                write_picture(
+                    &output,
+                    &plot(file, &data.over(Selection::default()), time.transpose()?, console)?,
+                )?;
+                console.report(&json!({ "picture": output.display().to_string() }))
+            }
+        }
+    }
+
+    fn map(&self, model: &Model, request: &GridRequest, options: &MapOptions) -> Result<()> {
+        let grid = model.lay_out(request)?;
+        let (width, height, times) =
+            (grid.x.len(), grid.y.len(), grid.time.as_ref().map(|(_, times)| times.len()));
+        let mut writer = model.map_writer(&grid, &options.output, &self.attributes)?;
+        // A picture needs the mean and the error of the first time step.
+        let drawn = if options.png.is_some() { width * height } else { 0 };
+        let mut layers: Vec<_> = model
+            .outputs()
+            .into_iter()
+            .take(2)
+            .map(|variable| Layer { variable, values: Vec::with_capacity(drawn) })
+            .collect();
+        model.predict_runs(&grid, request.mask, &self.console, |first, run| {
+            for (layer, values) in layers.iter_mut().zip(run.columns()) {
+                layer.values.extend(values.iter().take(drawn.saturating_sub(first)));
+            }
+            writer.write(first, &run.columns())
+        })?;
+        writer.finish()?;
+        let steps =
+            times.filter(|&times| times > 1).map_or(String::new(), |times| format!(" at {times} times"));
+        self.console
+            .note(format_args!("wrote {}: {width} × {height} cells{steps}", options.output.display()));
+        if let Some(png) = &options.png {
+            let first_step =
+                Grid { time: grid.time.map(|(clock, times)| (clock, times[..1].to_vec())), ..grid };
+            write_picture(
+                png,
+                &geomatern_plot::draw_map(&Map { grid: first_step, layers, attributes: Vec::new() })?,
+            )?;
+        }
+        let mut report = json!(model.report());
+        report["grid"] = json!({ "x": width, "y": height, "time": times });
+        self.console.report(&report)
+    }
+
+    fn simulate(
+        &self,
+        SimulateOptions { rows, output, truth, days, noise_sd, grid }: SimulateOptions,
+    ) -> Result<()> {
+        check_outputs([&output].into_iter().chain(&truth), &grid.like)?;
+        let usual = Simulation::default();
+        let simulation = Simulation {
+            rows,
+            region: grid.region,
+            days,
+            noise_sd: noise_sd.unwrap_or(usual.noise_sd),
+            seed: self.seed.unwrap_or(usual.seed),
+        };
+        let title = ("title".to_owned(), "Simulated sea level: not measurements".to_owned());
+        let attributes = [vec![title], self.attributes.clone()].concat();
+        let field =
+            truth.map(|path| simulation.truth(&grid.resolve()?).map(|map| (path, map))).transpose()?;
+        write_observations(&output, &simulation.observations(&self.console)?, &attributes)?;
+        if let Some((path, map)) = field {
+            write_map(&path, &Map { attributes, ..map })?;
+        }
+        self.console.report(&json!({ "rows": rows }))
+    }
+}
+
+/// Refuses, before any long work, an output that cannot be written or would replace an input or another output.
+fn check_outputs<'a>(
+    outputs: impl IntoIterator<Item = &'a PathBuf>,
+    inputs: impl IntoIterator<Item = &'a PathBuf>,
+) -> Result<()> {
+    let identity = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+    let mut taken: Vec<_> = inputs.into_iter().filter_map(|path| identity(path)).collect();
+    for output in outputs {
+        if identity(output).is_some_and(|path| taken.contains(&path)) {
+            refuse!(
+                "{} is named twice, so writing it would destroy a file: choose another output",
+                output.display()
+            );
+        }
+        check_writable(output)?;
+        taken.extend(identity(output).filter(|path| path.is_file() || !path.exists()));
+    }
+    Ok(())
+}
+
+fn write_picture(path: &Path, png: &[u8]) -> Result<()> {
+    write_atomically(path, |file| Ok(file.write_all(png)?))
+}

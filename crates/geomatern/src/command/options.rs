@@ -1,0 +1,343 @@
+//! The command line. Defaults and checks belong to the description that the options fill in.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use geomatern_core::{Description, Engine, Geometry, GridRequest, Mask, Mean, Quantity};
+use geomatern_data::{Error, Region, Result, Selection, refuse};
+
+/// Maps with error bars from scattered observations.
+#[derive(Parser)]
+#[command(
+    name = "geomatern",
+    version,
+    after_help = "Start with:\n  geomatern map tracks.csv -o map.nc --png map.png"
+)]
+pub struct Line {
+    #[command(subcommand)]
+    pub job: Job,
+    #[command(flatten)]
+    pub run: RunOptions,
+}
+
+#[derive(Subcommand)]
+pub enum Job {
+    /// Fit, grid and draw in one step
+    #[command(after_help = "Examples:
+  geomatern map stations.csv -o map.nc --png map.png
+  geomatern map jason3/*.nc --value ssh --keep 'nasa_flag==0' --group pass \\
+      --resolution 0.25 --times 2022-01-05/2022-01-07/1d -o sea-level.nc")]
+    Map {
+        #[command(flatten)]
+        input: FitOptions,
+        #[command(flatten)]
+        output: MapOptions,
+    },
+    /// Fit a model and save it
+    #[command(after_help = "Examples:
+  geomatern fit jason3/*.nc --value ssh --group pass -o sea.gm
+  geomatern fit stations.csv --lengthscale 100km --nu 1.5 -o fixed.gm")]
+    Fit {
+        #[command(flatten)]
+        input: FitOptions,
+        /// The model file to write
+        #[arg(short, long, value_name = "FILE", help_heading = None)]
+        output: PathBuf,
+    },
+    /// Predict from a saved model, at points or on a grid
+    #[command(after_help = "Examples:
+  geomatern predict sea.gm --at points.csv -o predicted.csv
+  geomatern predict sea.gm --region -80/0/20/60 --resolution 25km -o atlantic.nc")]
+    Predict {
+        /// A model file from `fit`
+        model: PathBuf,
+        /// Predict at the rows of this file, and keep its columns
+        #[arg(long, value_name = "FILE", conflicts_with_all = ["resolution", "region", "times", "like", "mask", "png"])]
+        at: Option<PathBuf>,
+        #[command(flatten)]
+        coordinates: CoordinateOptions,
+        #[command(flatten)]
+        output: MapOptions,
+    },
+    /// Score a model on held-out groups, tracks or blocks
+    #[command(after_help = "Examples:
+  geomatern validate jason3/*.nc --value ssh --group pass
+  geomatern validate train.csv --test test.csv --engine exact,vecchia --json")]
+    Validate {
+        #[command(flatten)]
+        input: FitOptions,
+        /// Score on this file, and fit on all of the input
+        #[arg(long, value_name = "FILE", help_heading = None)]
+        test: Option<PathBuf>,
+        /// The number of folds
+        #[arg(long, default_value_t = 5, conflicts_with = "test", help_heading = None)]
+        folds: usize,
+    },
+    /// Show what data or model files hold, as geomatern reads them
+    #[command(after_help = "Examples:
+  geomatern inspect granule.nc
+  geomatern inspect jason3/*.nc --value ssh --keep 'nasa_flag==0' --json
+  geomatern inspect sea.gm")]
+    Inspect {
+        /// Text tables, NetCDF files or model files
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
+        #[command(flatten)]
+        data: DataOptions,
+    },
+    /// Fly two altimeters over a known, moving sea level
+    #[command(after_help = "Examples:
+  geomatern simulate --rows 1000000 -o tracks.nc --truth truth.nc
+  geomatern simulate --rows 5000 --region -70/-30/25/45 --days 10 -o tracks.csv")]
+    Simulate(SimulateOptions),
+    /// Draw observations or a map
+    #[command(after_help = "Examples:
+  geomatern plot tracks.csv -o tracks.png
+  geomatern plot sea-level.nc --at 2022-01-06 -o sixth.png")]
+    Plot {
+        /// A text table or NetCDF file
+        file: PathBuf,
+        /// The PNG picture to write
+        #[arg(short, long, value_name = "FILE")]
+        output: PathBuf,
+        /// Draw the step of a map that is nearest to this time [default: the first]
+        #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
+        at: Option<String>,
+        #[command(flatten)]
+        data: DataOptions,
+    },
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Run")]
+pub struct RunOptions {
+    /// Seeds every random choice [default: 0]
+    #[arg(long, global = true)]
+    pub seed: Option<u64>,
+    /// The number of threads, which does not change the result [default: all cores]
+    #[arg(long, global = true, value_parser = clap::value_parser!(u16).range(1..=4096))]
+    pub threads: Option<u16>,
+    /// Show no progress and no report of the fit
+    #[arg(short, long, global = true)]
+    pub quiet: bool,
+    /// Print the report as one JSON object on standard output
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Data")]
+pub struct CoordinateOptions {
+    /// The longitude, where the file does not say
+    #[arg(long, value_name = "NAME")]
+    lon: Option<String>,
+    /// The latitude, where the file does not say
+    #[arg(long, value_name = "NAME")]
+    lat: Option<String>,
+    /// The first coordinate on a plane
+    #[arg(long, value_name = "NAME")]
+    x: Option<String>,
+    /// The second coordinate on a plane
+    #[arg(long, value_name = "NAME")]
+    y: Option<String>,
+    /// The time, where the file does not say; `none` ignores it
+    #[arg(long, value_name = "NAME")]
+    time: Option<String>,
+    /// The standard deviation of each row's error
+    #[arg(long, value_name = "NAME")]
+    error: Option<String>,
+}
+
+impl CoordinateOptions {
+    /// `base`, with what these options change. Naming coordinates of one kind forgets those of the other.
+    pub fn over(self, base: Selection) -> Selection {
+        let (is_geographic, is_planar) =
+            (self.lon.is_some() || self.lat.is_some(), self.x.is_some() || self.y.is_some());
+        Selection {
+            lon: self.lon.or(base.lon.filter(|_| !is_planar)),
+            lat: self.lat.or(base.lat.filter(|_| !is_planar)),
+            x: self.x.or(base.x.filter(|_| !is_geographic)),
+            y: self.y.or(base.y.filter(|_| !is_geographic)),
+            time: self.time.or(base.time),
+            error: self.error.or(base.error),
+            ..base
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Data")]
+pub struct DataOptions {
+    /// The variable to use [default: the only candidate]
+    #[arg(long, value_name = "NAME")]
+    value: Option<String>,
+    /// Rows that share an offset, such as a pass or a mission (repeatable)
+    #[arg(long, value_name = "NAME")]
+    group: Vec<String>,
+    /// Use only the rows that meet a condition, such as 'flag==0' (repeatable)
+    #[arg(long, value_name = "CONDITION")]
+    keep: Vec<String>,
+    #[command(flatten)]
+    coordinates: CoordinateOptions,
+}
+
+impl DataOptions {
+    pub fn over(self, base: Selection) -> Selection {
+        let list = |given: Vec<String>, base| if given.is_empty() { base } else { given };
+        let base = self.coordinates.over(base);
+        Selection {
+            value: self.value.or(base.value),
+            group: list(self.group, base.group),
+            keep: list(self.keep, base.keep),
+            ..base
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct FitOptions {
+    /// Text tables or NetCDF files
+    #[arg(required = true, value_name = "INPUT")]
+    pub inputs: Vec<PathBuf>,
+    #[command(flatten)]
+    pub data: DataOptions,
+    #[command(flatten)]
+    pub model: ModelOptions,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Model (what is given is held fixed, and the rest is fitted)")]
+pub struct ModelOptions {
+    /// auto, plane or sphere
+    #[arg(long)]
+    space: Option<Geometry>,
+    /// The smoothness: 0.5, 1.5, any other positive number, or inf
+    #[arg(long, allow_negative_numbers = true)]
+    nu: Option<f64>,
+    /// Such as 100km; makes the field one Matérn component
+    #[arg(long, value_name = "LENGTH", allow_hyphen_values = true)]
+    lengthscale: Option<Quantity>,
+    /// Such as 10d or 6h
+    #[arg(long, value_name = "DURATION", allow_hyphen_values = true)]
+    time_scale: Option<Quantity>,
+    /// The standard deviation of the field
+    #[arg(long, allow_negative_numbers = true)]
+    sd: Option<f64>,
+    /// The standard deviation of the noise, beyond --error
+    #[arg(long, value_name = "SD", allow_negative_numbers = true)]
+    noise_sd: Option<f64>,
+    /// auto, constant, linear or a number
+    #[arg(long, allow_negative_numbers = true)]
+    mean: Option<Mean>,
+    /// auto, exact or vecchia; `validate` takes a list
+    #[arg(long, value_delimiter = ',')]
+    engine: Vec<Engine>,
+    /// Fixes how many neighbours the engine vecchia uses
+    #[arg(long, value_name = "COUNT")]
+    neighbours: Option<usize>,
+    /// A TOML file of data and model options, which the command line overrides
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+impl FitOptions {
+    /// The files, the description, and the engines that were listed.
+    pub fn resolve(self, seed: Option<u64>) -> Result<(Vec<PathBuf>, Description, Vec<Engine>)> {
+        let Self { inputs, data, model } = self;
+        let read = |path: &PathBuf| {
+            toml::from_str(&std::fs::read_to_string(path)?).map_err(|error| Error::invalid(error.to_string()))
+        };
+        let base =
+            model.config.as_ref().map(|path| read(path).map_err(|error: Error| error.within(path.display())));
+        let base: Description = base.transpose()?.unwrap_or_default();
+        let description = Description {
+            data: data.over(base.data),
+            space: model.space.unwrap_or(base.space),
+            nu: model.nu.or(base.nu),
+            lengthscale: model.lengthscale.or(base.lengthscale),
+            time_scale: model.time_scale.or(base.time_scale),
+            sd: model.sd.or(base.sd),
+            noise_sd: model.noise_sd.or(base.noise_sd),
+            mean: model.mean.unwrap_or(base.mean),
+            engine: model.engine.first().copied().unwrap_or(base.engine),
+            neighbours: model.neighbours.or(base.neighbours),
+            seed: seed.unwrap_or(base.seed),
+        };
+        description.check().map(|()| (inputs, description, model.engine))
+    }
+
+    /// The files and the description, for a job that fits one model.
+    pub fn resolve_one(self, seed: Option<u64>) -> Result<(Vec<PathBuf>, Description)> {
+        match self.resolve(seed)? {
+            (_, _, engines) if engines.len() > 1 => {
+                refuse!("--engine: give one engine, or compare several with `validate`")
+            }
+            (inputs, description, _) => Ok((inputs, description)),
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct MapOptions {
+    /// The file to write: NetCDF for .nc, a table for .csv
+    #[arg(short, long, value_name = "FILE", help_heading = None)]
+    pub output: PathBuf,
+    /// Also draw the first time step
+    #[arg(long, value_name = "FILE", help_heading = None)]
+    pub png: Option<PathBuf>,
+    #[command(flatten)]
+    pub grid: GridOptions,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Grid")]
+pub struct GridOptions {
+    /// The spacing, such as 0.25 (in the coordinates' unit) or 25km [default: to suit the fit]
+    #[arg(long, value_name = "STEP", allow_hyphen_values = true)]
+    resolution: Option<Quantity>,
+    /// Such as -80/0/20/60, or 170/-170/-10/10 across the dateline [default: that of the data]
+    #[arg(long, value_name = "W/E/S/N", allow_hyphen_values = true)]
+    pub region: Option<Region>,
+    /// One time, or a range such as 2022-01-01/2022-01-10/1d [default: the middle of the data]
+    #[arg(long, value_name = "START/END/STEP", allow_hyphen_values = true)]
+    times: Option<String>,
+    /// Use the cells and times of a NetCDF grid
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["resolution", "region"])]
+    pub like: Option<PathBuf>,
+    /// The cells to leave empty: land, sea or none [default: land, if the data lie only at sea]
+    #[arg(long)]
+    mask: Option<Mask>,
+}
+
+impl GridOptions {
+    pub fn resolve(&self) -> Result<GridRequest> {
+        Ok(GridRequest {
+            resolution: self.resolution.clone(),
+            region: self.region,
+            times: self.times.clone(),
+            like: self.like.as_deref().map(geomatern_io::read_grid).transpose()?,
+            mask: self.mask.unwrap_or_default(),
+        })
+    }
+}
+
+#[derive(Args)]
+pub struct SimulateOptions {
+    /// The number of rows
+    #[arg(long)]
+    pub rows: usize,
+    /// The file to write: NetCDF for .nc, else CSV
+    #[arg(short, long, value_name = "FILE")]
+    pub output: PathBuf,
+    /// Also write the noise-free field, on the grid that the grid options give
+    #[arg(long, value_name = "FILE")]
+    pub truth: Option<PathBuf>,
+    /// How long to fly [default: as long as the rows take at one a second, but at least 2]
+    #[arg(long, allow_negative_numbers = true)]
+    pub days: Option<f64>,
+    /// The standard deviation of the noise, in metres [default: 0.03]
+    #[arg(long, value_name = "SD", allow_negative_numbers = true)]
+    pub noise_sd: Option<f64>,
+    #[command(flatten)]
+    pub grid: GridOptions,
+}

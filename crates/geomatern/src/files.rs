@@ -1,0 +1,166 @@
+//! Models, to and from files.
+
+use std::path::{Path, PathBuf};
+
+use geomatern_core::{Description, Engine, Header, Mask, Model, Split, Validation};
+use geomatern_data::{Attributes, Error, Grid, Observations, Progress, Result, Selection, refuse};
+use geomatern_io::{MapWriter, PointsFile, archive, read_map, read_observations};
+use serde_json::{Value, json};
+
+/// The version of the model file. Every earlier one must go on loading.
+const FORMAT: u64 = 1;
+
+/// Reads the usable rows of text tables and NetCDF files.
+pub fn read(
+    paths: &[impl AsRef<Path>],
+    selection: &Selection,
+    progress: &dyn Progress,
+) -> Result<Observations> {
+    let paths: Vec<PathBuf> = paths.iter().map(|path| path.as_ref().to_owned()).collect();
+    read_observations(&paths, selection, progress)
+}
+
+/// Fits a model to the data in some files.
+pub fn fit(paths: &[impl AsRef<Path>], description: &Description, progress: &dyn Progress) -> Result<Model> {
+    description.check()?;
+    Model::fit(&read(paths, &description.data, progress)?, description, progress)
+}
+
+/// Scores each of `engines`, or the description's own if there are none, on held-out data.
+pub fn validate(
+    paths: &[impl AsRef<Path>],
+    description: &Description,
+    engines: &[Engine],
+    split: Split<'_>,
+    progress: &dyn Progress,
+) -> Result<Validation> {
+    description.check()?;
+    Validation::new(&read(paths, &description.data, progress)?, description, engines, split, progress)
+}
+
+/// Opens a saved model.
+pub fn load(path: impl AsRef<Path>) -> Result<Model> {
+    let archive = archive::read(path.as_ref())?;
+    let damaged =
+        |cause: &dyn std::fmt::Display| Error::invalid(format!("the model file is damaged: {cause}"));
+    let open = || {
+        let mut file: Value = serde_json::from_str(&archive.header).map_err(|error| damaged(&error))?;
+        match file["format"].as_u64() {
+            Some(FORMAT) => {}
+            Some(newer) if newer > FORMAT => {
+                refuse!("the model has format {newer}, and this geomatern reads up to {FORMAT}: upgrade it")
+            }
+            _ => return Err(damaged(&"it states no format")),
+        }
+        let header: Header = serde_json::from_value(file["model"].take()).map_err(|error| damaged(&error))?;
+        Model::from_parts(header, archive.arrays).map_err(|error| damaged(&error))
+    };
+    open().map_err(|error| error.within(path.as_ref().display()))
+}
+
+/// Draws a file as a PNG picture: a gridded one at the step nearest to `time`, any other as dots.
+pub fn plot(
+    path: impl AsRef<Path>,
+    selection: &Selection,
+    time: Option<f64>,
+    progress: &dyn Progress,
+) -> Result<Vec<u8>> {
+    let is_whole = *selection == Selection { value: selection.value.clone(), ..Selection::default() };
+    match is_whole.then(|| read_map(path.as_ref(), selection.value.as_deref(), time)).transpose()?.flatten() {
+        Some(map) => geomatern_plot::draw_map(&map),
+        None if time.is_some() => {
+            refuse!("--at chooses a step of a gridded file: choose rows with --keep 'time>=...'")
+        }
+        None => geomatern_plot::draw_observations(&read(&[path], selection, progress)?),
+    }
+}
+
+/// What a [`Model`] does with files. Each output appears whole or not at all.
+pub trait ModelFiles {
+    /// Saves the model, with all that it needs to predict.
+    fn save(&self, path: impl AsRef<Path>) -> Result<()>;
+
+    /// Copies a file of points, with the predictions as three more columns. `columns` is usually
+    /// [`Model::point_columns`]. Returns the number of rows.
+    fn predict_file(
+        &self,
+        points: impl AsRef<Path>,
+        columns: &Selection,
+        output: impl AsRef<Path>,
+        attributes: &Attributes,
+        progress: &dyn Progress,
+    ) -> Result<usize>;
+
+    /// Starts a map file, which [`Model::predict_runs`] can fill in constant memory.
+    fn map_writer(&self, grid: &Grid, output: impl AsRef<Path>, attributes: &Attributes)
+    -> Result<MapWriter>;
+
+    /// Writes a map in constant memory, as CF NetCDF or, to a `.csv` name, as a table.
+    fn write_map(
+        &self,
+        grid: &Grid,
+        mask: Mask,
+        output: impl AsRef<Path>,
+        attributes: &Attributes,
+        progress: &dyn Progress,
+    ) -> Result<()>;
+}
+
+impl ModelFiles for Model {
+    fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let (model, arrays) = self.to_parts();
+        archive::write(path.as_ref(), &json!({ "format": FORMAT, "model": model }).to_string(), &arrays)
+    }
+
+    fn predict_file(
+        &self,
+        points: impl AsRef<Path>,
+        columns: &Selection,
+        output: impl AsRef<Path>,
+        attributes: &Attributes,
+        progress: &dyn Progress,
+    ) -> Result<usize> {
+        let (file, outputs) = (PointsFile::read(points.as_ref(), columns)?, self.outputs());
+        file.check_names(outputs.iter().map(|variable| variable.name.as_str()))?;
+        let predictions =
+            self.predict(file.points(), progress).map_err(|error| error.within(points.as_ref().display()))?;
+        let columns: Vec<_> = outputs.into_iter().zip(predictions.columns()).collect();
+        file.write_with(output.as_ref(), &columns, &provenance(self, attributes))
+            .map(|()| file.points().len())
+    }
+
+    fn map_writer(
+        &self,
+        grid: &Grid,
+        output: impl AsRef<Path>,
+        attributes: &Attributes,
+    ) -> Result<MapWriter> {
+        MapWriter::new(output.as_ref(), grid, &self.outputs(), &provenance(self, attributes))
+    }
+
+    fn write_map(
+        &self,
+        grid: &Grid,
+        mask: Mask,
+        output: impl AsRef<Path>,
+        attributes: &Attributes,
+        progress: &dyn Progress,
+    ) -> Result<()> {
+        let mut writer = self.map_writer(grid, output, attributes)?;
+        self.predict_runs(grid, mask, progress, |first, run| writer.write(first, &run.columns()))?;
+        writer.finish()
+    }
+}
+
+/// The attributes that say how an output was made, and then the caller's.
+fn provenance(model: &Model, more: &Attributes) -> Attributes {
+    let report = model.report();
+    let own = [
+        ("title", format!("Gaussian-process estimate of {}, with its errors", report.value)),
+        ("source", concat!("geomatern ", env!("CARGO_PKG_VERSION")).to_owned()),
+        ("geomatern_description", json!(model.description()).to_string()),
+        ("geomatern_model", json!(report).to_string()),
+    ];
+    let own = own.into_iter().filter(|(name, _)| more.iter().all(|given| given.0 != *name));
+    own.map(|(name, text)| (name.to_owned(), text)).chain(more.iter().cloned()).collect()
+}
