@@ -33,17 +33,39 @@ pub struct Tree {
     leaves: Vec<Leaf>,
 }
 
-/// The best candidates of a search, sorted. Reused, so that a search allocates nothing.
+/// The best candidates from one or more trees, sorted. Reused, so that a search allocates nothing.
 ///
 /// A candidate is the bits of its squared distance followed by its id, read as an `f64`: comparing two
 /// compares distances, and breaks ties by id.
 #[derive(Default)]
 pub struct Nearest {
+    count: usize,
     best: Vec<Lanes>,
     pending: Vec<(f32, u32, Range<u32>)>,
 }
 
 const NO_CANDIDATE: u64 = ((f32::INFINITY.to_bits() as u64) << 32) | u32::MAX as u64;
+
+fn squared_distance(candidate: f64) -> f32 {
+    f32::from_bits((candidate.to_bits() >> 32) as u32)
+}
+
+impl Nearest {
+    /// Forgets the candidates, and from now on keeps the best `count`.
+    pub fn start(&mut self, count: usize) -> &mut Self {
+        self.count = count;
+        self.best.clear();
+        self.best.resize(count.div_ceil(LANES), Lanes::splat(f64::from_bits(NO_CANDIDATE)));
+        self
+    }
+
+    /// The id and squared distance of each point that was kept, nearest first.
+    pub fn found(&self) -> impl Iterator<Item = (u32, f32)> {
+        let best = bytemuck::cast_slice::<_, f64>(&self.best)[..self.count].iter();
+        best.take_while(|best| best.to_bits() != NO_CANDIDATE)
+            .map(|&best| (best.to_bits() as u32, squared_distance(best)))
+    }
+}
 
 impl Tree {
     /// Indexes the points with the given ids.
@@ -57,37 +79,37 @@ impl Tree {
         Self { nodes, leaves }
     }
 
-    /// The ids of the `count` points nearest to `key` among those with an id under `before`, nearest
-    /// first. There are fewer if the tree has no more.
-    pub fn nearest<'a>(
-        &self,
-        key: Key,
-        count: usize,
-        before: u32,
-        search: &'a mut Nearest,
-    ) -> impl Iterator<Item = u32> + use<'a> {
-        search.best.clear();
-        search.best.resize(count.div_ceil(LANES), Lanes::splat(f64::from_bits(NO_CANDIDATE)));
-        if count > 0 {
-            vectorised!(simd => self.search(simd, key, count - 1, before, search));
+    /// Offers `nearest` the points with an id under `before`, by their distance from `key`.
+    /// Squared distances count `scale` times, so that trees of different density can compete.
+    pub fn search(&self, key: Key, scale: f32, before: u32, nearest: &mut Nearest) {
+        if let Some(last) = nearest.count.checked_sub(1) {
+            vectorised!(simd => self.search_with(simd, key, scale, last, before, nearest));
         }
-        let best = bytemuck::cast_slice::<_, u64>(&search.best);
-        best[..count].iter().take_while(|&&bits| bits != NO_CANDIDATE).map(|&bits| bits as u32)
     }
 
     #[inline(always)]
-    fn search<S: Simd>(&self, simd: S, key: Key, last: usize, before: u32, search: &mut Nearest) {
-        let Nearest { best, pending } = search;
+    fn search_with<S: Simd>(
+        &self,
+        simd: S,
+        key: Key,
+        scale: f32,
+        last: usize,
+        before: u32,
+        search: &mut Nearest,
+    ) {
+        let Nearest { best, pending, .. } = search;
         let point = f32x4::load_array(simd, key);
-        let mut radius = f32::INFINITY;
+        let mut radius = squared_distance(best[last / LANES][last % LANES]);
         pending.push((0.0, 0, 0..self.leaves.len() as u32));
         while let Some((mut distance, mut node, mut leaves)) = pending.pop() {
             while distance <= radius && leaves.len() > 1 {
                 let half = leaves.len() as u32 / 2;
                 let (left, right) = (node + 1, node + 2 * half);
                 let middle = leaves.start + half;
-                let left = (self.nodes[left as usize].distance(point, before), left, leaves.start..middle);
-                let right = (self.nodes[right as usize].distance(point, before), right, middle..leaves.end);
+                let left =
+                    (self.nodes[left as usize].distance(point, before) * scale, left, leaves.start..middle);
+                let right =
+                    (self.nodes[right as usize].distance(point, before) * scale, right, middle..leaves.end);
                 let (near, far) =
                     if left.0 <= right.0 || right.0.is_nan() { (left, right) } else { (right, left) };
                 if far.0 <= radius {
@@ -96,8 +118,8 @@ impl Tree {
                 (distance, node, leaves) = near;
             }
             if distance <= radius {
-                self.leaves[leaves.start as usize].offer(simd, key, radius, before, best);
-                radius = f32::from_bits((best[last / LANES][last % LANES].to_bits() >> 32) as u32);
+                self.leaves[leaves.start as usize].offer(simd, key, scale, radius, before, best);
+                radius = squared_distance(best[last / LANES][last % LANES]);
             }
         }
     }
@@ -117,7 +139,7 @@ impl Node {
 impl Leaf {
     /// Inserts the allowed points within `radius` into `best`.
     #[inline(always)]
-    fn offer<S: Simd>(&self, simd: S, key: Key, radius: f32, before: u32, best: &mut [Lanes]) {
+    fn offer<S: Simd>(&self, simd: S, key: Key, scale: f32, radius: f32, before: u32, best: &mut [Lanes]) {
         let (mut distances, mut within) = ([0.0; LEAF], 0);
         for first in [0, 16] {
             let mut sum = f32x16::splat(simd, 0.0);
@@ -125,6 +147,7 @@ impl Leaf {
                 let difference = f32x16::from_slice(simd, &coordinates[first..first + 16]) - at;
                 sum += difference * difference;
             }
+            sum *= scale;
             sum.store_slice(&mut distances[first..first + 16]);
             let allowed = u32x16::from_slice(simd, &self.ids[first..first + 16]).simd_lt(before);
             within |= (sum.simd_le(radius) & allowed).to_bitmask() << first;
@@ -197,7 +220,9 @@ mod tests {
             before in 0..500_u32,
         ) {
             let tree = Tree::new(0..points.len() as u32, |id| points[id as usize].map(f32::from));
-            let found: Vec<_> = tree.nearest(query.map(f32::from), count, before, &mut Nearest::default()).collect();
+            let mut nearest = Nearest::default();
+            tree.search(query.map(f32::from), 0.5, before, nearest.start(count));
+            let found: Vec<_> = nearest.found().map(|(id, _)| id).collect();
             let distance = |id: u32| (0..4).map(|a| points[id as usize][a].abs_diff(query[a]).pow(2) as u32).sum::<u32>();
             let mut expected: Vec<_> = (0..before.min(points.len() as u32)).collect();
             expected.sort_by_key(|&id| distance(id));

@@ -104,7 +104,7 @@ pub fn polynomial<S: Simd>(x: f64x8<S>, coefficients: &[f64]) -> f64x8<S> {
     sum
 }
 
-/// eˣ for x ≤ 700, to about an ulp. Below −300 it is 0, which keeps products clear of slow subnormals.
+/// eˣ for |x| ≤ 700, to about an ulp.
 #[inline(always)]
 pub fn exp<S: Simd>(x: f64x8<S>) -> f64x8<S> {
     /// Adding this leaves the nearest integer, plus the exponent bias, in the low bits.
@@ -117,8 +117,7 @@ pub fn exp<S: Simd>(x: f64x8<S>) -> f64x8<S> {
     let rest = power.mul_add(-LN_2_REMAINDER, power.mul_add(-std::f64::consts::LN_2, x));
     let square = rest * rest;
     let value = polynomial(square, &ODD).mul_add(rest, polynomial(square, &EVEN));
-    let scaled = value * f64x8::from_bits(shifted.to_bits() << 52);
-    x.simd_lt(-300.0).select(f64x8::splat(x.simd, 0.0), scaled)
+    value * f64x8::from_bits(shifted.to_bits() << 52)
 }
 
 /// cos(2π × turns), to 1e-6.
@@ -144,8 +143,6 @@ mod tests {
                 assert!((ours / x.exp() - 1.0).abs() < 1e-15 * (1.0 + x.abs()), "exp({x}) = {ours}");
             }
         }
-        let far = Lanes([-301.0, -800.0, -1e9, -1e300, f64::NEG_INFINITY, -1e17, -750.0, -1e4]);
-        assert_eq!(vectorised!(simd => exp(far.load(simd)).to_array()), [0.0; LANES]);
     }
 
     #[test]

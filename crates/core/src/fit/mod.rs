@@ -53,12 +53,12 @@ impl Fit {
         rows.combine_repeats(self.process.noise.value);
         let likelihood =
             VecchiaLikelihood::new(&self.process, rows, rows.len().min(FIRST_ROWS), SAMPLES[0], few);
-        self.improve(&likelihood, Effort { tolerance: 0.3, steps: 25 }, progress)?;
+        self.improve(&likelihood, Effort { tolerance: 0.5, steps: 25 }, progress)?;
         rows.reorder(&by_isolation(&rows.sites, &self.process.field));
         progress.advance(2)?;
 
         let likelihood = VecchiaLikelihood::new(&self.process, rows, rows.len(), SAMPLES[1], few);
-        self.improve(&likelihood, Effort { tolerance: 0.3, steps: 15 }, progress)?;
+        self.improve(&likelihood, Effort { tolerance: 0.5, steps: 15 }, progress)?;
         progress.advance(2)?;
         revise(&mut self, &likelihood)?;
         progress.advance(2)?;
@@ -84,8 +84,7 @@ impl Fit {
         effort: Effort,
         progress: &dyn Progress,
     ) -> Result<f64> {
-        let of_trend = self.process.trend.coefficients.iter().map(|_| Prior::FLAT);
-        let priors: Vec<_> = self.prior.fitted().into_iter().map(Prior::around).chain(of_trend).collect();
+        let priors = Prior::all_around(&self.prior);
         let (limits, mut variables): (Vec<_>, _) =
             (priors.iter().map(|prior| prior.limits).collect(), self.process.variables());
         self.objective = minimise(&mut variables, &limits, effort, |variables| {

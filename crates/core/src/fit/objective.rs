@@ -17,14 +17,30 @@ pub(super) struct Prior {
 
 impl Prior {
     /// For a coefficient of the trend.
-    pub const FLAT: Self = Self {
+    const FLAT: Self = Self {
         mean: 0.0,
         sd: f64::INFINITY,
         limits: Limits { lower: f64::NEG_INFINITY, upper: f64::INFINITY, stride: f64::INFINITY },
     };
 
-    pub fn around((role, start): (Role, Parameter)) -> Self {
-        let mean = role.encode(start.value);
+    /// A prior for each variable of a process, around its present value.
+    pub fn all_around(start: &Process) -> Vec<Self> {
+        let of_field = start.field.parameters().iter().filter(|(_, parameter)| parameter.fitted).count();
+        let prior = |(index, (role, parameter)): (usize, (Role, Parameter))| {
+            let mut prior = Self::around(role, parameter.value);
+            if index >= of_field && role == Role::Lengthscale {
+                // A track's error could otherwise shrink to the size of the field's own features, which one
+                // track cannot tell from it, and take them out of the map and its error bars.
+                prior.limits.lower = prior.mean - 1.0;
+            }
+            prior
+        };
+        let of_trend = start.trend.coefficients.iter().map(|_| Self::FLAT);
+        start.fitted().into_iter().enumerate().map(prior).chain(of_trend).collect()
+    }
+
+    fn around(role: Role, start: f64) -> Self {
+        let mean = role.encode(start);
         let (sd, below, above, stride) = match role {
             Role::Variance => (3.0, 25.0, 15.0, 2.0),
             Role::Lengthscale => (2.0, 9.0, 9.0, 1.0),

@@ -70,7 +70,7 @@ impl Mixture {
         let least = square.iter().copied().fold(f64::INFINITY, f64::min);
         let reaching = self.bumps.partition_point(|(rate, _)| rate * least > -NEGLIGIBLE - 15.0);
         vectorised!(simd => for (rate, polynomials) in &self.bumps[..reaching] {
-            let bump = exp(square.load(simd) * *rate);
+            let bump = exp((square.load(simd) * *rate).max(-300.0));
             for (sum, coefficients) in sums.iter_mut().zip(polynomials) {
                 sum.add_product(bump, polynomial(square.load(simd), coefficients));
             }

@@ -8,6 +8,9 @@ use super::mixture::{GAUSSIAN_NU, Mixture};
 /// Closer pairs than this, in squared lengthscales, are rare enough to evaluate without the table.
 const CLOSEST: f64 = 1e-12;
 
+/// From this x on, the closed forms are under 1e-18.
+const OUT_OF_REACH: f64 = 50.0;
+
 /// q ↦ the correlation, its derivative in ln ℓ, and its derivative in ln ν.
 #[derive(Debug)]
 pub(super) enum Profile {
@@ -48,19 +51,22 @@ impl Profile {
     pub fn evaluate<const M: usize>(&self, q: &[Lanes], mut out: [&mut [Lanes]; M]) {
         match self {
             Self::HalfInteger { twice_nu, value, slope } => vectorised!(simd => {
-                // Two short loops overlap better in the processor than one long chain.
-                for (x, q) in out[0].iter_mut().zip(q) {
-                    x.store((q.load(simd) * *twice_nu).sqrt().min(1e3));
-                }
+                // Taking the next root before this exponential lets the divider and the multipliers overlap.
+                let mut x = scaled_root(simd, q, 0, *twice_nu);
                 for at in 0..q.len() {
-                    let x = out[0][at].load(simd);
-                    let decay = exp(-x);
-                    store(&mut out, at, [polynomial(x, value) * decay, polynomial(x, slope) * decay, x * 0.0]);
+                    let next = scaled_root(simd, q, at + 1, *twice_nu);
+                    if x.simd_lt(OUT_OF_REACH).any_true() {
+                        let decay = x.simd_lt(OUT_OF_REACH).select(exp(-x), f64x8::splat(simd, 0.0));
+                        store(&mut out, at, [polynomial(x, value) * decay, polynomial(x, slope) * decay, x * 0.0]);
+                    } else {
+                        store(&mut out, at, [f64x8::splat(simd, 0.0); 3]);
+                    }
+                    x = next;
                 }
             }),
             Self::Gaussian => vectorised!(simd => for (at, q) in q.iter().enumerate() {
-                let q = q.load(simd).min(1e4);
-                let value = exp(q * -0.5);
+                let q = q.load(simd).min(2.0 * OUT_OF_REACH);
+                let value = q.simd_lt(2.0 * OUT_OF_REACH).select(exp(q * -0.5), q * 0.0);
                 store(&mut out, at, [value, q * value, q * 0.0]);
             }),
             Self::Tabulated(parts) => {
@@ -82,6 +88,11 @@ impl Profile {
             }
         }
     }
+}
+
+#[inline(always)]
+fn scaled_root<S: Simd>(simd: S, q: &[Lanes], at: usize, scale: f64) -> f64x8<S> {
+    (q.get(at).unwrap_or(&Lanes::ZERO).load(simd) * scale).sqrt().min(OUT_OF_REACH)
 }
 
 #[inline(always)]

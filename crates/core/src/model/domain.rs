@@ -3,6 +3,7 @@
 use geomatern_data::{
     Clock, EARTH_RADIUS_KM, Frame, Points, Region, Result, land, range, refuse, wrap_longitude,
 };
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::description::{Description, Geometry};
@@ -142,6 +143,12 @@ impl Domain {
 /// but there must be enough of them to tell.
 fn is_at_sea(points: &Points) -> bool {
     const LEAST_POINTS: usize = 10;
-    let on_land = points.x.iter().zip(&points.y).filter(|&(&lon, &lat)| land::contains(lon, lat)).count();
+    let on_land = points
+        .x
+        .par_iter()
+        .zip(&points.y)
+        .with_min_len(4096)
+        .filter(|&(&lon, &lat)| land::contains(lon, lat))
+        .count();
     points.len() >= LEAST_POINTS && on_land * 50 <= points.len()
 }

@@ -13,7 +13,7 @@ use crate::kernel::{Kernel, Matern, Parameter, Role};
 use crate::process::Process;
 
 const GLANCE: Effort = Effort { tolerance: f64::INFINITY, steps: 0 };
-const TRIAL: Effort = Effort { tolerance: 0.3, steps: 6 };
+const TRIAL: Effort = Effort { tolerance: 0.5, steps: 6 };
 
 /// A part that loses this much log likelihood before the others adapt will not win it back.
 const HOPELESS: f64 = 300.0;

@@ -81,7 +81,7 @@ impl Model {
         description.check()?;
         observations.check()?;
         let domain = Domain::new(points, description)?;
-        let tracks = Tracks::find(&domain, points).map(|tracks| (tracks.interval * tracks.crossing).sqrt());
+        let tracks = Tracks::find(&domain, points).map(|tracks| tracks.crossing);
         let place = domain.sites(points);
         let data = Measurements {
             columns: domain.columns() + groups.len(),

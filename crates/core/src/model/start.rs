@@ -18,12 +18,12 @@ const LEAST_TO_FIT: usize = 5;
 const LEAST_FOR_SCALES: [usize; 2] = [30, 200];
 
 /// The fullest model that the description allows and the rows could support. If the data lie along
-/// tracks, `track_time` is a time between that of one step and that of a whole crossing.
+/// tracks, `crossing` is the time that one takes to cross them.
 pub(super) fn start(
     description: &Description,
     domain: &Domain,
     rows: &Rows,
-    track_time: Option<f64>,
+    crossing: Option<f64>,
 ) -> Result<Fit> {
     let (mean, variance) = mean_and_variance(&rows.values);
     check_enough(description, domain, rows, variance)?;
@@ -38,10 +38,14 @@ pub(super) fn start(
 
     let offset = |column| Kernel::Offset { column, variance: Parameter::free(0.02 * error) };
     let mut shared_errors: Vec<_> = (domain.columns()..rows.sites.columns()).map(offset).collect();
-    if let Some(time) = track_time.filter(|_| description.noise_sd != Some(0.0)) {
+    if let Some(crossing) = crossing.filter(|_| description.noise_sd != Some(0.0)) {
         let in_time = Matern::new(Euclidean::new(1)).from_column(domain.coordinates());
-        shared_errors
-            .push(in_time.variance(Parameter::free(0.05 * error)).lengthscale(Parameter::free(time)).into());
+        shared_errors.push(
+            in_time
+                .variance(Parameter::free(0.02 * error))
+                .lengthscale(Parameter::free(0.5 * crossing))
+                .into(),
+        );
     }
     // A floor under stated errors can be left out where there is too little to fit it from.
     let floor = (rows.measurements() < LEAST_TO_FIT).then_some(0.0);
@@ -51,7 +55,7 @@ pub(super) fn start(
             Mean::Linear => linear_trend(mean, domain, rows),
             Mean::Auto | Mean::Constant => Trend::constant(mean),
         },
-        field: Kernel::Sum(scales(description, domain, rows, total, track_time.is_some())?),
+        field: Kernel::Sum(scales(description, domain, rows, total, crossing.is_some())?),
         shared_error: Kernel::Sum(shared_errors),
         noise: Parameter::given_or(description.noise_sd.map(|sd| sd * sd).or(floor), 0.05 * error),
     };

@@ -1,10 +1,12 @@
 //! What every engine works on: a prior for the observations, and the rows that it is conditioned on.
 
+mod order;
 mod rows;
 mod trend;
 
 use geomatern_data::{Result, refuse};
-pub(crate) use rows::{Measurements, Rows, mix};
+pub(crate) use order::mix;
+pub(crate) use rows::{Measurements, Rows};
 use serde::{Deserialize, Serialize};
 pub(crate) use trend::Trend;
 

@@ -3,6 +3,7 @@
 use geomatern_data::{Result, refuse};
 use rayon::prelude::*;
 
+use super::order::distinct_sites;
 use crate::sites::Sites;
 
 /// Measurements as they were given.
@@ -44,8 +45,7 @@ pub(crate) struct Rows {
 impl Rows {
     /// `noise` is the variance of the noise, if it is known.
     pub fn new(data: &Measurements<'_>, noise: Option<f64>, seed: u64) -> Result<Self> {
-        let (mut order, repeated) = distinct_sites(data, sorted(data));
-        spread(&mut order, seed);
+        let (order, repeated) = distinct_sites(data, seed);
         let error_variance = |index: u32| data.errors.map_or(0.0, |errors| errors[index as usize].powi(2));
         let repeat = |&index: &u32| Repeat {
             value: data.values[index as usize],
@@ -144,99 +144,4 @@ impl Rows {
             }
         }
     }
-}
-
-/// Applies `work` to the site of each measurement.
-fn map_sites<T: Send>(
-    data: &Measurements<'_>,
-    indices: impl IndexedParallelIterator<Item = u32>,
-    work: impl Fn(usize, u32, &[f64]) -> T + Sync,
-) -> Vec<T> {
-    let with_site = |site: &mut Vec<f64>, (position, index): (usize, u32)| {
-        (data.site)(index as usize, site);
-        work(position, index, site)
-    };
-    indices.enumerate().with_min_len(4096).map_init(|| vec![0.0; data.columns], with_site).collect()
-}
-
-fn hash(site: &[f64]) -> u64 {
-    // Adding zero makes −0 and 0 one number.
-    site.iter().fold(0, |hash, number| mix(hash ^ (number + 0.0).to_bits()))
-}
-
-/// The measurements by time and then by distance from their centre, with ties broken by site and by value.
-/// That keeps tracks together, and does not depend on units, orientation or the order of the input.
-fn sorted(data: &Measurements<'_>) -> Vec<u32> {
-    let (len, space) = (data.values.len(), data.coordinates);
-    let (mut site, mut centre, mut earliest) = (vec![0.0; data.columns], vec![0.0; space], f64::INFINITY);
-    for index in 0..len {
-        (data.site)(index, &mut site);
-        centre.iter_mut().zip(&site).for_each(|(centre, x)| *centre += x / len as f64);
-        earliest = earliest.min(if data.has_time { site[space] } else { 0.0 });
-    }
-    let distance =
-        |site: &[f64]| centre.iter().zip(site).map(|(centre, x)| (x - centre).powi(2)).sum::<f64>();
-    let elapsed = |site: &[f64]| if data.has_time { site[space] - earliest } else { 0.0 };
-    let indices = || (0..len as u32).into_par_iter();
-    let ranks = map_sites(data, indices(), |_, _, site| [elapsed(site), distance(site)]);
-    let most =
-        ranks.iter().fold([f64::MIN_POSITIVE; 2], |most, rank| [most[0].max(rank[0]), most[1].max(rank[1])]);
-    // An irrational scale keeps round numbers, such as those of a lattice, away from the rounding edges.
-    let rounded = |share: f64| (share * std::f64::consts::PI * 1e9) as u64;
-    let mut keys = map_sites(data, indices(), |at, index, site| {
-        (
-            rounded(ranks[at][0] / most[0]) << 32 | rounded(ranks[at][1] / most[1]) >> 8,
-            hash(site) as u32,
-            index,
-        )
-    });
-    let rest =
-        |index: u32| (data.values[index as usize], data.errors.map(|errors| errors[index as usize]), index);
-    keys.par_sort_unstable_by(|a, b| {
-        (a.0, a.1)
-            .cmp(&(b.0, b.1))
-            .then_with(|| rest(a.2).partial_cmp(&rest(b.2)).expect("measurements are finite"))
-    });
-    keys.iter().map(|key| key.2).collect()
-}
-
-/// Keeps the first measurement at each site. Also lists those of each site that has several, sorted by their first.
-fn distinct_sites(data: &Measurements<'_>, order: Vec<u32>) -> (Vec<u32>, Vec<Vec<u32>>) {
-    // Equal sites have equal ranks and hashes, so they are already together.
-    let hashes = map_sites(data, order.par_iter().copied(), |_, _, site| hash(site));
-    let (mut distinct, mut repeated, mut rest) = (Vec::with_capacity(order.len()), Vec::new(), &order[..]);
-    for run in hashes.chunk_by(|a, b| a == b) {
-        let set = rest.split_off(..run.len()).expect("there is a hash for each measurement");
-        distinct.push(set[0]);
-        if set.len() > 1 {
-            repeated.push(set.to_vec());
-        }
-    }
-    repeated.sort_unstable_by_key(|set| set[0]);
-    (distinct, repeated)
-}
-
-/// Shuffles so that the first n/2ᵏ places hold one of every 2ᵏ consecutive items: a scrambled van der
-/// Corput sequence, which thins a track evenly where a plain shuffle would leave clumps and holes.
-fn spread(order: &mut [u32], seed: u64) {
-    let key = |position: u32| {
-        // Adding and multiplying carry only towards the high bits, which are the position's low ones.
-        (0..4).fold(position.reverse_bits(), |key, round| {
-            let random = mix(mix(seed).wrapping_add(round));
-            let key = key.wrapping_add(random as u32);
-            key ^ key.wrapping_mul((random >> 32) as u32 & !1)
-        })
-    };
-    let keyed = |(position, &index): (usize, &u32)| u64::from(key(position as u32)) << 32 | u64::from(index);
-    let mut keyed: Vec<u64> = order.par_iter().enumerate().with_min_len(4096).map(keyed).collect();
-    keyed.par_sort_unstable();
-    order.iter_mut().zip(keyed).for_each(|(index, keyed)| *index = keyed as u32);
-}
-
-/// SplitMix64's scrambling of a number.
-pub(crate) fn mix(number: u64) -> u64 {
-    let number = number.wrapping_add(0x9e37_79b9_7f4a_7c15);
-    let number = (number ^ (number >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let number = (number ^ (number >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-    number ^ (number >> 31)
 }

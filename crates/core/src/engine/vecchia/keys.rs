@@ -76,8 +76,8 @@ impl KeyMetric {
         for (weights, (number, origin)) in self.weights.iter().zip(site.iter().zip(&self.origin)) {
             (0..4).for_each(|axis| key[axis] += weights[axis] * (number - origin));
         }
-        // The limit keeps squared distances finite.
-        key.map(|coordinate| (coordinate as f32).clamp(-1e18, 1e18))
+        // The limit keeps squared distances finite, also once a rung has scaled them.
+        key.map(|coordinate| (coordinate as f32).clamp(-1e12, 1e12))
     }
 
     /// Roughly, the distance from one of `rows` to its eighth nearest.

@@ -1,17 +1,18 @@
 //! Neighbours from a ladder of scales.
 //!
 //! The nearest rows of along-track data all lie on one pass, and say nothing of the field beyond it. So
-//! the rows are cut into rungs, each several times sparser than the last, and every rung gives a share
-//! of the neighbours. Any prefix of the rows is spread over the data, so a rung is a range of them.
+//! the rows are cut into rungs, each several times sparser than the last, and rows compete by their
+//! distance relative to their rung's spacing. Any prefix of the rows is spread over the data, so a rung is a range of them.
 
 use std::ops::Range;
 
 use geomatern_num::{Nearest, Tree};
 use rayon::prelude::*;
 
-use super::keys::{KeyMetric, squared_distance};
+use super::keys::KeyMetric;
 use crate::kernel::Kernel;
 use crate::sites::Sites;
+use crate::statistics::median;
 
 /// About how many rows the sparsest rung holds, unless the limits below leave it more.
 const TOP_ROWS: f64 = 40.0;
@@ -19,15 +20,15 @@ const MOST_RUNGS: f64 = 5.0;
 /// How many times denser a rung should be than the one above, and may be at most.
 const RATIO: f64 = 4.0;
 const MOST_RATIO: f64 = 7.0;
-/// How many times more neighbours a rung gives than the one above.
-const TILT: f64 = 1.4;
+/// Relative to the spacing of its rows, a rung reaches this many times further than the one above.
+const TILT: f64 = 1.8;
 
 struct Rung {
     rows: Range<u32>,
     metric: KeyMetric,
     tree: Tree,
-    /// Its share of the neighbours, relative to the other rungs.
-    share: f64,
+    /// Turns a squared distance into one in the rung's own reach.
+    scale: f32,
 }
 
 pub(super) struct Ladder {
@@ -47,31 +48,28 @@ impl Ladder {
             let rows = end(index - 1)..end(index);
             let metric = KeyMetric::balanced(sites, rows.clone(), field);
             let tree = Tree::new(rows.clone(), |row| metric.key(sites.row(row as usize)));
-            Rung { rows, metric, tree, share: TILT.powi(index) }
+            let twelfth = |row: u32| {
+                let mut nearest = Nearest::default();
+                tree.search(metric.key(sites.row(row as usize)), 1.0, u32::MAX, nearest.start(12));
+                nearest.found().last().map(|(_, square)| f64::from(square)).filter(|&square| square > 0.0)
+            };
+            let spacing =
+                median(rows.clone().step_by(rows.len() / 63 + 1).filter_map(twelfth)).map_or(1.0, f64::sqrt);
+            let scale = (spacing * TILT.powi(index)).powi(-2).clamp(1e-12, 1e12) as f32;
+            Rung { rows, metric, tree, scale }
         };
         Self { rungs: (0..steps + 1).into_par_iter().map(rung).collect() }
     }
 
-    /// Replaces `found` by `count` rows near `site` that come before the row `before`, or by all that do.
-    pub fn neighbours(
-        &self,
-        site: &[f64],
-        before: u32,
-        count: usize,
-        search: &mut Nearest,
-        found: &mut Vec<u32>,
-    ) {
-        found.clear();
-        let open = &self.rungs[..self.rungs.partition_point(|rung| rung.rows.start < before)];
-        let end = open.last().map_or(0, |rung| rung.rows.end.min(before));
-        for (index, rung) in open.iter().enumerate() {
-            let (wanted, shares) =
-                (count - found.len(), open[index..].iter().map(|rung| rung.share).sum::<f64>());
-            // A rung makes up for what the later ones cannot give.
-            let least = wanted.saturating_sub(end.saturating_sub(rung.rows.end) as usize);
-            let share = ((wanted as f64 * rung.share / shares).round() as usize).max(least);
-            found.extend(rung.tree.nearest(rung.metric.key(site), share, before, search));
+    /// The `count` best rows for `site` that come before the row `before`, or all that do.
+    pub fn neighbours(&self, site: &[f64], before: u32, count: usize, nearest: &mut Nearest) -> Vec<u32> {
+        nearest.start(count);
+        for rung in self.rungs.iter().rev().filter(|rung| rung.rows.start < before) {
+            rung.tree.search(rung.metric.key(site), rung.scale, before, nearest);
         }
+        let mut found = Vec::with_capacity(count);
+        found.extend(nearest.found().map(|(row, _)| row));
+        found
     }
 }
 
@@ -89,9 +87,8 @@ pub(crate) fn by_isolation(sites: &Sites, field: &Kernel) -> Vec<u32> {
         let (first, end) = (ranks.len() as u32, (4 * ranks.len() as u32).max(64).min(len));
         let tree = Tree::new(0..end, |row| keys[row as usize]);
         let rank = |search: &mut Nearest, row: u32| {
-            let nearest = tree.nearest(keys[row as usize], 1, row, search).next();
-            let square =
-                nearest.map_or(f32::MAX, |other| squared_distance(keys[row as usize], keys[other as usize]));
+            tree.search(keys[row as usize], 1.0, row, search.start(1));
+            let square = search.found().next().map_or(f32::MAX, |(_, square)| square);
             // Four classes to the octave: coarse enough for rounding not to reorder the rows of a lattice.
             u64::from(!square.to_bits() >> 21) << 32 | u64::from(row)
         };

@@ -26,9 +26,7 @@ impl<'a> VecchiaLikelihood<'a> {
     pub fn new(process: &Process, rows: &'a Rows, len: usize, sample: usize, neighbours: usize) -> Self {
         let ladder = Ladder::new(&rows.sites, len, &process.field);
         let conditional = |search: &mut Nearest, row: usize| {
-            let mut found = Vec::with_capacity(neighbours);
-            ladder.neighbours(rows.sites.row(row), row as u32, neighbours, search, &mut found);
-            (row, found)
+            (row, ladder.neighbours(rows.sites.row(row), row as u32, neighbours, search))
         };
         let targets = across_densities(len, sample).into_par_iter().with_min_len(32);
         Self { rows, conditionals: targets.map_init(Nearest::default, conditional).collect() }

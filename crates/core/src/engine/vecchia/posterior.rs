@@ -41,7 +41,7 @@ impl VecchiaPosterior {
             let is_near = |&row: &u32| {
                 squared_distance(key, scale.key(self.rows.sites.row(row as usize))) < lengthscales.powi(2)
             };
-            neighbours.iter().rev().any(is_near)
+            neighbours.iter().any(is_near)
         };
         self.scales.iter().any(|scale| !reaches(scale, 3.0))
             && self.scales.iter().any(|scale| reaches(scale, 0.3))
@@ -61,11 +61,10 @@ impl Posterior for VecchiaPosterior {
         let mut queues = [self.neighbours, NEIGHBOURS_IN_A_GAP]
             .map(|count| Queue { neighbours: count.min(rows.len()), targets: Vec::new() });
         for (at, site) in (0..out.len()).map(|at| (at, sites.row(first + at))) {
-            let mut found = Vec::with_capacity(self.neighbours);
-            ladder.neighbours(site, u32::MAX, queues[0].neighbours, &mut search, &mut found);
+            let mut found = ladder.neighbours(site, u32::MAX, queues[0].neighbours, &mut search);
             let is_in_a_gap = self.is_in_a_gap(site, &found);
             if is_in_a_gap {
-                ladder.neighbours(site, u32::MAX, queues[1].neighbours, &mut search, &mut found);
+                found = ladder.neighbours(site, u32::MAX, queues[1].neighbours, &mut search);
             }
             queues[usize::from(is_in_a_gap)].targets.push((at, found));
         }
