@@ -186,11 +186,15 @@ impl FittedProcess {
             )?);
         }
         let (posterior, mut moments) = (self.posterior.wait(), vec![Moments::default(); sites.len()]);
+        let (order, mut arranged) = (posterior.arrange(sites), sites.clone());
+        arranged.reorder(&order);
         moments.par_chunks_mut(Self::TILE).enumerate().with_max_len(4).try_for_each(|(tile, out)| {
-            posterior.predict(sites, tile * Self::TILE, out);
+            posterior.predict(&arranged, tile * Self::TILE, out);
             progress.advance(out.len() as u64)
         })?;
-        Ok(moments)
+        let mut in_order = moments.clone();
+        order.iter().zip(moments).for_each(|(&site, moments)| in_order[site as usize] = moments);
+        Ok(in_order)
     }
 
     /// The joint covariance of the field at the sites, by the exact engine.

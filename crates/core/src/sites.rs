@@ -101,6 +101,14 @@ impl Tile {
         }
     }
 
+    /// Puts one site in every lane of a slot.
+    #[inline]
+    pub fn set_all(&mut self, slot: usize, site: &[f64]) {
+        for (column, &number) in site.iter().enumerate() {
+            self.numbers[column * self.slots + slot] = Lanes::splat(number);
+        }
+    }
+
     #[inline(always)]
     pub fn column(&self, column: usize) -> &[Lanes] {
         &self.numbers[column * self.slots..][..self.slots]
@@ -111,7 +119,7 @@ impl Tile {
         let mut tile = Self::default();
         tile.resize(rows.len() + 1, sites.columns());
         for (slot, row) in rows.enumerate() {
-            (0..LANES).for_each(|lane| tile.set(slot, lane, sites.row(row)));
+            tile.set_all(slot, sites.row(row));
         }
         tile
     }

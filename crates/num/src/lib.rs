@@ -9,6 +9,6 @@ pub mod simd;
 mod table;
 mod triangles;
 
-pub use neighbours::{Key, Nearest, Tree};
+pub use neighbours::{Key, Nearest, Tree, clustered};
 pub use table::OctaveTable;
 pub use triangles::Triangles;

@@ -70,11 +70,10 @@ impl Nearest {
 impl Tree {
     /// Indexes the points with the given ids.
     pub fn new(ids: Range<u32>, key: impl Fn(u32) -> Key + Sync) -> Self {
-        let mut points: Vec<_> = ids.into_par_iter().with_min_len(4096).map(|id| (key(id), id)).collect();
+        let mut points = keyed(ids, key);
         let count = points.len().div_ceil(LEAF).max(1);
         let mut leaves = vec![Leaf { coordinates: [[0.0; LEAF]; 4], ids: [u32::MAX; LEAF] }; count];
-        let empty = Node { low: [f32::INFINITY; 4], high: [f32::NEG_INFINITY; 4], first_id: u32::MAX };
-        let mut nodes = vec![empty; 2 * count - 1];
+        let mut nodes = vec![Node::EMPTY; 2 * count - 1];
         build(&mut points, &mut nodes, &mut leaves);
         Self { nodes, leaves }
     }
@@ -125,7 +124,27 @@ impl Tree {
     }
 }
 
+type Halves<'a> = (&'a mut [(Key, u32)], &'a mut [(Key, u32)]);
+
 impl Node {
+    const EMPTY: Self = Self { low: [f32::INFINITY; 4], high: [f32::NEG_INFINITY; 4], first_id: u32::MAX };
+
+    fn around(points: &[(Key, u32)]) -> Self {
+        points.iter().fold(Self::EMPTY, |Self { low, high, first_id }, (key, id)| Self {
+            low: std::array::from_fn(|axis| if key[axis] < low[axis] { key[axis] } else { low[axis] }),
+            high: std::array::from_fn(|axis| if key[axis] > high[axis] { key[axis] } else { high[axis] }),
+            first_id: first_id.min(*id),
+        })
+    }
+
+    /// Splits the box's points across its widest axis, with `count` on the low side.
+    fn halve<'a>(&self, points: &'a mut [(Key, u32)], count: usize) -> Halves<'a> {
+        let width = |axis: usize| self.high[axis] - self.low[axis];
+        let axis = (1..4).fold(0, |widest, axis| if width(axis) > width(widest) { axis } else { widest });
+        points.select_nth_unstable_by(count, |a, b| a.0[axis].total_cmp(&b.0[axis]));
+        points.split_at_mut(count)
+    }
+
     /// A lower bound on the squared distance to the points in the box; NaN if none of them is allowed.
     #[inline(always)]
     fn distance<S: Simd>(&self, point: f32x4<S>, before: u32) -> f32 {
@@ -169,15 +188,26 @@ impl Leaf {
     }
 }
 
+/// The ids `0..len` in an order whose every run of `group` lies close together.
+pub fn clustered(len: u32, group: usize, key: impl Fn(u32) -> Key + Sync) -> Vec<u32> {
+    fn arrange(points: &mut [(Key, u32)], group: usize) {
+        if points.len() > group {
+            let (left, right) = Node::around(points).halve(points, points.len().div_ceil(group) / 2 * group);
+            both(left.len(), || arrange(left, group), || arrange(right, group));
+        }
+    }
+    let mut points = keyed(0..len, key);
+    arrange(&mut points, group);
+    points.iter().map(|point| point.1).collect()
+}
+
+fn keyed(ids: Range<u32>, key: impl Fn(u32) -> Key + Sync) -> Vec<(Key, u32)> {
+    ids.into_par_iter().with_min_len(4096).map(|id| (key(id), id)).collect()
+}
+
 fn build(points: &mut [(Key, u32)], nodes: &mut [Node], leaves: &mut [Leaf]) {
     let (node, nodes) = nodes.split_first_mut().expect("every subtree has a root");
-    *node = points.iter().fold(*node, |node, (key, id)| Node {
-        low: std::array::from_fn(|axis| if key[axis] < node.low[axis] { key[axis] } else { node.low[axis] }),
-        high: std::array::from_fn(
-            |axis| if key[axis] > node.high[axis] { key[axis] } else { node.high[axis] },
-        ),
-        first_id: node.first_id.min(*id),
-    });
+    *node = Node::around(points);
     if let [leaf] = leaves {
         for (at, (key, id)) in points.iter().enumerate() {
             (0..4).for_each(|axis| leaf.coordinates[axis][at] = key[axis]);
@@ -185,15 +215,15 @@ fn build(points: &mut [(Key, u32)], nodes: &mut [Node], leaves: &mut [Leaf]) {
         }
         return;
     }
-    let width = |axis: usize| node.high[axis] - node.low[axis];
-    let axis = (1..4).fold(0, |widest, axis| if width(axis) > width(widest) { axis } else { widest });
-    let (half, is_large) = (leaves.len() / 2, points.len() > 4096);
-    points.select_nth_unstable_by(half * LEAF, |a, b| a.0[axis].total_cmp(&b.0[axis]));
-    let (points, nodes) = (points.split_at_mut(half * LEAF), nodes.split_at_mut(2 * half - 1));
-    let leaves = leaves.split_at_mut(half);
-    let (mut left, mut right) =
-        (|| build(points.0, nodes.0, leaves.0), || build(points.1, nodes.1, leaves.1));
-    if is_large {
+    let half = leaves.len() / 2;
+    let (points, nodes, leaves) =
+        (node.halve(points, half * LEAF), nodes.split_at_mut(2 * half - 1), leaves.split_at_mut(half));
+    both(half * LEAF, || build(points.0, nodes.0, leaves.0), || build(points.1, nodes.1, leaves.1));
+}
+
+/// Does two jobs, on two threads if they have enough points to pay for it.
+fn both(points: usize, left: impl FnOnce() + Send, right: impl FnOnce() + Send) {
+    if points > 2048 {
         rayon::join(left, right);
     } else {
         left();

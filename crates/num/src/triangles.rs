@@ -38,6 +38,12 @@ impl Triangles {
         &mut self.entries[start(first)..start(first + BAND)]
     }
 
+    /// A row, up to and with the diagonal. What lies beyond has no effect on the factor.
+    #[inline(always)]
+    pub fn row_mut(&mut self, row: usize) -> &mut [Lanes] {
+        &mut self.entries[start(row)..][..=row]
+    }
+
     /// A row of the factor left of the diagonal, and its squared diagonal entry: the variance that the
     /// rows above leave unexplained. Rounding can make that negative.
     pub fn row(&self, row: usize) -> (&[Lanes], Lanes) {

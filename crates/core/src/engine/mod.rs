@@ -93,6 +93,11 @@ pub(crate) trait Likelihood {
 
 /// A process conditioned on rows.
 pub(crate) trait Posterior: Send + Sync {
+    /// The order in which the sites are fastest to predict.
+    fn arrange(&self, sites: &Sites) -> Vec<u32> {
+        (0..sites.len() as u32).collect()
+    }
+
     /// The field, trend included, at the sites from `first` on. A site's result does not depend on the
     /// others, so callers may cut the work into any tiles.
     fn predict(&self, sites: &Sites, first: usize, out: &mut [Moments]);

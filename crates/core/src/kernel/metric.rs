@@ -54,16 +54,14 @@ impl Metric {
     /// Maps the sites of `pairs` into `room`.
     pub fn map<'a>(&self, pairs: &Pairs<'_>, room: &'a mut [Lanes]) -> Mapped<'a> {
         let (width, slots) = (pairs.width, pairs.width + pairs.rows.len());
-        room.fill(Lanes::ZERO);
         vectorised!(simd => for (axis, mapped) in self.axes.iter().zip(room.chunks_exact_mut(slots)) {
             let (columns, rows) = mapped.split_at_mut(width);
-            for &(column, weight) in axis {
+            for (term, &(column, weight)) in axis.iter().enumerate() {
                 let numbers = pairs.tile.column(column);
-                // Measuring from one of the sites keeps the digits of coordinates far from the origin.
-                let origin = numbers[pairs.rows.start].load(simd);
                 for (mapped, numbers) in [(&mut *columns, numbers), (&mut *rows, &numbers[pairs.rows.start..])] {
                     for (mapped, number) in mapped.iter_mut().zip(numbers) {
-                        mapped.add_product(number.load(simd) - origin, weight);
+                        let product = number.load(simd) * weight;
+                        mapped.store(if term == 0 { product } else { product + mapped.load(simd) });
                     }
                 }
             }

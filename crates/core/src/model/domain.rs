@@ -18,7 +18,8 @@ pub(crate) struct Period {
     pub end: f64,
 }
 
-/// A site is a unit vector or (x, y), then the time if the field depends on it.
+/// A site is a unit vector or (x, y), then the time if the field depends on it. x, y and time count from
+/// the data's own corner, so that a distant origin costs no digits.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Domain {
     /// What the data's coordinates mean.
@@ -125,15 +126,20 @@ impl Domain {
         };
         let scale = own_km.zip(self.coordinate_km()).map_or(1.0, |(own, model)| own / model);
         let middle = (self.extent.west + self.extent.east) / 2.0;
+        let corner =
+            [self.extent.west, self.extent.south].map(|least| if least.is_finite() { least } else { 0.0 });
+        let start = self.period.map_or(0.0, |period| period.start);
         move |row, site| {
             let (x, y) = (points.x[row], points.y[row]);
             match self.frame {
                 _ if self.is_sphere => site[..3].copy_from_slice(&Sphere::site(x, y)),
                 Frame::Geographic => site[..2].copy_from_slice(&[wrap_longitude(x - middle), y]),
-                Frame::Planar { .. } => site[..2].copy_from_slice(&[x * scale, y * scale]),
+                Frame::Planar { .. } => {
+                    site[..2].copy_from_slice(&[x * scale - corner[0], y * scale - corner[1]])
+                }
             }
             if let Some((_, times)) = points.time.as_ref().filter(|_| self.has_time) {
-                site[self.coordinates()] = times[row];
+                site[self.coordinates()] = times[row] - start;
             }
         }
     }

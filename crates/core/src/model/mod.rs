@@ -4,6 +4,7 @@ mod description;
 mod domain;
 mod form;
 mod grid;
+mod outliers;
 mod quantity;
 mod report;
 mod start;
@@ -14,6 +15,7 @@ pub use description::{Description, Geometry, Mean};
 pub(crate) use domain::{Domain, Period};
 use geomatern_data::{Dropped, Observations, Points, Progress, Result, Selection, Variable};
 pub use grid::{GridRequest, Mask};
+pub(crate) use outliers::without_outliers;
 pub(crate) use quantity::DAY;
 pub use quantity::Quantity;
 pub use report::{Anisotropy, Component, Report, TrackError};
@@ -71,15 +73,15 @@ impl Predictions {
 }
 
 impl Model {
-    /// Fits a model to observations.
+    /// Fits a model to observations, less their undeclared fill values and gross outliers.
     pub fn fit(
         observations: &Observations,
         description: &Description,
         progress: &dyn Progress,
     ) -> Result<Self> {
+        description.check().and(observations.check())?;
+        let observations = &*without_outliers(observations);
         let Observations { points, values, groups, .. } = observations;
-        description.check()?;
-        observations.check()?;
         let domain = Domain::new(points, description)?;
         let tracks = Tracks::find(&domain, points).map(|tracks| tracks.crossing);
         let place = domain.sites(points);

@@ -12,7 +12,7 @@ pub use scores::Scores;
 use serde::{Serialize, Serializer};
 
 use crate::engine::Engine;
-use crate::model::{Description, Domain, Model, Predictions};
+use crate::model::{Description, Domain, Model, Predictions, without_outliers};
 
 /// More held-out rows than this in a fold would not change a score's leading digits.
 const MOST_SCORED: usize = 50_000;
@@ -66,6 +66,7 @@ impl Validation {
         progress: &dyn Progress,
     ) -> Result<Self> {
         observations.check()?;
+        let observations = &*without_outliers(observations);
         let asked = if engines.is_empty() { &[description.engine] } else { engines };
         let (mut values, mut tallies) =
             (Vec::new(), vec![(Engine::Auto, Predictions::default(), 0.0); asked.len()]);
@@ -84,7 +85,7 @@ impl Validation {
         let (held_out, folds) = match split {
             Split::Test(test) => test
                 .check()
-                .and_then(|()| score(observations, test))
+                .and_then(|()| score(observations, &without_outliers(test)))
                 .map(|()| ("the test rows".to_owned(), 1))?,
             Split::Folds(count) => {
                 let folds = Folds::new(

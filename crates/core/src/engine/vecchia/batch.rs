@@ -5,6 +5,7 @@ use std::cell::RefCell;
 use geomatern_num::simd::*;
 use geomatern_num::{Triangles, vectorised};
 
+use super::shared::SharedRows;
 use crate::kernel::Gradient;
 use crate::process::{Process, Rows};
 use crate::sites::{Pairs, Scratch, Tile};
@@ -37,6 +38,7 @@ pub(super) struct Batch {
     basis: Vec<Lanes>,
     /// Per slot, its weight in the target's error: 1 for the target, and minus a neighbour's kriging weight.
     weights: Vec<Lanes>,
+    shared: SharedRows,
     scratch: Scratch,
 }
 
@@ -86,24 +88,52 @@ impl Batch {
         }
     }
 
-    /// Conditions each target on its neighbours. Returns the error of its prediction, and that error's
-    /// variance. For the field, the error is that of taking the trend's level as its value.
-    pub fn condition(&mut self, process: &Process, targets_are_rows: bool) -> (Lanes, Lanes) {
-        let (slots, last) = (self.slots(), self.slots() - 1);
-        self.subtract_trend(process);
+    /// Conditions targets that are rows. Returns the error of each prediction, and that error's variance.
+    pub fn condition_rows(&mut self, process: &Process) -> (Lanes, Lanes) {
+        self.fill(process, self.slots());
+        self.solve(process)
+    }
+
+    /// Conditions targets that are the field, on the neighbours that were loaded, which are equally many.
+    /// The error is that of taking the trend's level as the field's value.
+    pub fn condition_field(
+        &mut self,
+        process: &Process,
+        rows: &Rows,
+        neighbours: [&[u32]; LANES],
+    ) -> (Lanes, Lanes) {
+        let last = self.slots() - 1;
+        if self.shared.pool(neighbours) {
+            self.shared.evaluate(process, &rows.sites, &mut self.scratch);
+            (0..neighbours[0].len())
+                .for_each(|slot| self.shared.copy_row(slot, self.covariance.row_mut(slot)));
+        } else {
+            self.fill(process, last);
+        }
+        // Spare slots are cut off from the others, and the field has no share in the errors.
+        (neighbours[0].len()..=last).for_each(|slot| self.covariance.row_mut(slot).fill(Lanes::ZERO));
+        let pairs = Pairs { tile: &self.tile, rows: last..last + 1, width: last + 1 };
+        process.field.add_values(&pairs, self.covariance.row_mut(last), &mut self.scratch);
+        self.solve(process)
+    }
+
+    /// Writes the covariances among the first slots.
+    fn fill(&mut self, process: &Process, slots: usize) {
         for first in (0..slots).step_by(BAND) {
-            let (band, width) = (self.covariance.band_mut(first), first + BAND);
-            let pairs = Pairs { tile: &self.tile, rows: first..width, width };
+            let pairs = Pairs { tile: &self.tile, rows: first..slots.min(first + BAND), width: first + BAND };
+            let band = &mut self.covariance.band_mut(first)[..pairs.len()];
             band.fill(Lanes::ZERO);
             process.shared_error.add_values(&pairs, band, &mut self.scratch);
-            if width == slots && !targets_are_rows {
-                band[(BAND - 1) * width..].fill(Lanes::ZERO);
-            }
             process.field.add_values(&pairs, band, &mut self.scratch);
-            vectorised!(simd => for row in 0..BAND {
-                band[row * width + first + row].add_product(self.noise[first + row].load(simd), 1.0);
-            });
         }
+    }
+
+    fn solve(&mut self, process: &Process) -> (Lanes, Lanes) {
+        let last = self.slots() - 1;
+        self.subtract_trend(process);
+        vectorised!(simd => for (slot, noise) in self.noise.iter().enumerate() {
+            self.covariance.row_mut(slot)[slot].add_product(noise.load(simd), 1.0);
+        });
         self.covariance.factorise();
         let (target, variance) = self.covariance.row(last);
         for (weight, entry) in self.weights.iter_mut().zip(target) {

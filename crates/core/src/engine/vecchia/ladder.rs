@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use geomatern_num::{Nearest, Tree};
+use geomatern_num::{Key, Nearest, Tree};
 use rayon::prelude::*;
 
 use super::keys::KeyMetric;
@@ -59,6 +59,11 @@ impl Ladder {
             Rung { rows, metric, tree, scale }
         };
         Self { rungs: (0..steps + 1).into_par_iter().map(rung).collect() }
+    }
+
+    /// A site's key in the densest rung.
+    pub fn key(&self, site: &[f64]) -> Key {
+        self.rungs[self.rungs.len() - 1].metric.key(site)
     }
 
     /// The `count` best rows for `site` that come before the row `before`, or all that do.

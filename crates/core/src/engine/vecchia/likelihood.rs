@@ -72,7 +72,7 @@ impl Likelihood for VecchiaLikelihood<'_> {
                     for (lane, (row, found)) in group.iter().cycle().take(LANES).enumerate() {
                         batch.load(lane, process, self.rows, Target::Row(*row), found);
                     }
-                    let (error, variance) = batch.condition(process, true);
+                    let (error, variance) = batch.condition_rows(process);
                     batch.differentiate(process, &mut derivatives);
                     for lane in 0..group.len() {
                         of_lane

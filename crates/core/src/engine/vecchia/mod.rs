@@ -5,6 +5,7 @@ mod keys;
 mod ladder;
 mod likelihood;
 mod posterior;
+mod shared;
 
 use geomatern_data::{Result, refuse};
 pub(crate) use ladder::by_isolation;

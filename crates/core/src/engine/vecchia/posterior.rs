@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use geomatern_num::Nearest;
 use geomatern_num::simd::LANES;
+use geomatern_num::{Nearest, clustered};
 
 use super::batch::{BATCH, Batch, Target};
 use super::keys::{KeyMetric, squared_distance};
@@ -55,6 +55,11 @@ struct Queue {
 }
 
 impl Posterior for VecchiaPosterior {
+    /// Sites that are close together have most of their neighbours in common.
+    fn arrange(&self, sites: &Sites) -> Vec<u32> {
+        clustered(sites.len() as u32, LANES, |site| self.ladder.key(sites.row(site as usize)))
+    }
+
     fn predict(&self, sites: &Sites, first: usize, out: &mut [Moments]) {
         let Self { process, rows, ladder, .. } = self;
         let mut search = Nearest::default();
@@ -73,7 +78,11 @@ impl Posterior for VecchiaPosterior {
             for (lane, (at, found)) in group.iter().cycle().take(LANES).enumerate() {
                 batch.load(lane, process, rows, Target::Field(sites.row(first + at)), found);
             }
-            let (error, variance) = batch.condition(process, false);
+            let (error, variance) = batch.condition_field(
+                process,
+                rows,
+                std::array::from_fn(|lane| &group[lane % group.len()].1[..]),
+            );
             let leverages: Vec<_> = batch.leverages().collect();
             for (lane, &(at, _)) in group.iter().enumerate() {
                 let leverage = |index: usize| leverages[index][lane];
