@@ -1,0 +1,9 @@
+//! The command, run as a user runs it.
+
+mod geometry;
+mod jobs;
+mod model_files;
+mod refusals;
+#[cfg(target_os = "linux")]
+mod resources;
+mod support;

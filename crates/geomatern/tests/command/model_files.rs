@@ -1,0 +1,103 @@
+//! Old model files go on loading, and damaged ones are refused.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use geomatern::{Points, Silent, load};
+
+use crate::support::*;
+
+/// The fixtures' names and options. With more neighbours than rows, how they are chosen does not matter.
+const FIXTURES: [(&str, &str); 2] = [
+    ("exact", "--value v --time none --engine exact --mean linear"),
+    ("vecchia", "--value v --group pass --error v_error --engine vecchia --neighbours 100"),
+];
+
+fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format1").join(name)
+}
+
+fn with_points() -> Folder {
+    let folder = Folder::new();
+    let rows = ["170,5,2022-01-02,0.3", "-178,-9,2022-01-03T12:00,", "150,40,2022-02-01,0"];
+    folder.write("points.csv", format!("lon,lat,time,v_error\n{}\n", rows.join("\n")));
+    folder
+}
+
+#[test]
+fn files_of_format_1_predict_as_they_did() {
+    let folder = with_points();
+    for (name, _) in FIXTURES {
+        folder.write("old.gm", fs::read(fixture(&format!("{name}.gm"))).unwrap());
+        folder.write("expected.csv", fs::read(fixture(&format!("{name}.csv"))).unwrap());
+        folder.run("predict old.gm --at points.csv -o out.csv");
+        for column in ["v_mean", "v_sd", "v_sd_obs"] {
+            assert_close(&folder.column("out.csv", column), &folder.column("expected.csv", column), 1e-7);
+        }
+        assert_eq!(folder.json("inspect old.gm")["files"][0]["model"]["engine"], name);
+    }
+}
+
+#[test]
+#[ignore = "overwrites the fixtures, which must not change once their format is released"]
+fn write_the_fixtures() {
+    let folder = with_points();
+    let line = |(row, station): (usize, &str)| {
+        // The last ten rows repeat the places, times and passes of the first ten.
+        let (day, pass) = (1 + row % 60 % 4, row % 60 / 10);
+        format!("{station},2022-01-0{day},{pass},{:.2}\n", 0.02 + 0.1 * scatter(row, 7))
+    };
+    let [first, again] = [(60, 0.0), (10, 0.1)]
+        .map(|(rows, shift)| stations(rows, |lon, lat| shift + (lon / 5.0).sin() * (lat / 4.0).cos()));
+    let rows: String = first.lines().skip(1).chain(again.lines().skip(1)).enumerate().map(line).collect();
+    folder.write("data.csv", format!("lon,lat,v,time,pass,v_error\n{rows}"));
+    for (name, options) in FIXTURES {
+        folder.run(&format!("fit data.csv {options} -o {name}.gm"));
+        folder.run(&format!("predict {name}.gm --at points.csv -o {name}.csv"));
+        for file in [format!("{name}.gm"), format!("{name}.csv")] {
+            fs::copy(folder.path(&file), fixture(&file)).unwrap();
+        }
+    }
+}
+
+#[test]
+fn truncated_damaged_and_newer_files_are_refused() {
+    let (folder, whole) = (with_points(), fs::read(fixture("exact.gm")).unwrap());
+    let replaced = |old: &str, new: &str| {
+        let at = whole.windows(old.len()).position(|window| window == old.as_bytes()).unwrap();
+        [&whole[..at], new.as_bytes(), &whole[at + old.len()..]].concat()
+    };
+    for (content, phrase) in [
+        (Vec::new(), "model file"),
+        (whole[..20].to_vec(), "model file"),
+        (whole[..200].to_vec(), "truncated"),
+        (whole[..whole.len() - 1].to_vec(), "truncated"),
+        ([&whole[..], &[0; 8]].concat(), "damaged"),
+        ([&[0x7f; 8], &whole[8..]].concat(), "damaged"),
+        ([&whole[..whole.len() - 8], &f64::NAN.to_le_bytes()].concat(), "damaged"),
+        (replaced("lengthscale", "lengthscalx"), "bad.gm"),
+        (replaced(r#"format\":1"#, r#"format\":9"#), "upgrade"),
+    ] {
+        folder.write("bad.gm", content);
+        folder.assert_refuses("predict bad.gm --at points.csv -o out.csv", &["bad.gm", phrase]);
+    }
+}
+
+#[test]
+fn no_damaged_digit_causes_a_panic() {
+    let folder = Folder::new();
+    let point = Points::geographic(vec![170.0], vec![5.0]).at_times(vec![1_641_081_600.0]);
+    for (name, _) in FIXTURES {
+        let whole = fs::read(fixture(&format!("{name}.gm"))).unwrap();
+        let is_refused = |&(at, byte): &(usize, u8)| {
+            folder.write("bad.gm", [&whole[..at], &[byte], &whole[at + 1..]].concat());
+            let used =
+                |model: geomatern::Model| model.predict(&point, &Silent).map(|_| model.report().to_string());
+            load(folder.path("bad.gm")).and_then(used).is_err()
+        };
+        // Leading digits hold the counts, the columns and the sizes of the parameters.
+        let leading =
+            (1..whole.len()).filter(|&at| whole[at].is_ascii_digit() && b":[,".contains(&whole[at - 1]));
+        assert!(leading.flat_map(|at| b"0139-".map(|byte| (at, byte))).filter(is_refused).count() > 0);
+    }
+}
