@@ -25,7 +25,8 @@ pub(super) fn distinct_sites(data: &Measurements<'_>, seed: u64) -> (Vec<u32>, V
 }
 
 /// A key for the site of each measurement, and its index. They are sorted by time, which keeps tracks
-/// together, then by distance from the centre, then by a hash of the site, and then by value.
+/// together, then by distance from the centre. Ties, as on a lattice, go by position along a skew line, then by
+/// hashes of the groups and of the whole site, and then by value.
 fn sorted(data: &Measurements<'_>) -> Vec<([u64; 2], u32)> {
     let (len, space) = (data.values.len(), data.coordinates);
     let time = |site: &[f64]| if data.has_time { site[space] } else { 0.0 };
@@ -45,18 +46,31 @@ fn sorted(data: &Measurements<'_>) -> Vec<([u64; 2], u32)> {
     let measure = |site: &mut Vec<f64>, index: usize| {
         (data.site)(index, site);
         // Adding zero makes −0 and 0 one number.
-        let hash = site.iter().fold(0, |hash, number| mix(hash ^ (number + 0.0).to_bits()));
-        (time(site) - earliest, distance(site, &centre), hash)
+        let hash =
+            |numbers: &[f64]| numbers.iter().fold(0, |hash, number| mix(hash ^ (number + 0.0).to_bits()));
+        let groups = hash(&site[space + usize::from(data.has_time)..]);
+        let skew = centre
+            .iter()
+            .zip(&*site)
+            .enumerate()
+            .map(|(axis, (centre, x))| (x - centre) / (axis as f64 + 1.0).sqrt());
+        (
+            [time(site) - earliest, distance(site, &centre), skew.sum::<f64>() / space as f64],
+            groups >> 56 << 32 | hash(site) >> 32,
+        )
     };
     let measures: Vec<_> =
         (0..len).into_par_iter().with_min_len(CHUNK).map_init(|| vec![0.0; data.columns], measure).collect();
-    let most = measures.iter().fold([f64::MIN_POSITIVE; 2], |most, &(time, distance, _)| {
-        [most[0].max(time), most[1].max(distance)]
-    });
+    let most =
+        |which: usize| measures.iter().map(|measure| measure.0[which]).fold(f64::MIN_POSITIVE, f64::max);
+    let (duration, radius) = (most(0), most(1));
     // An irrational scale keeps round numbers, such as those of a lattice, away from the rounding edges.
     let rounded = |share: f64| (share * std::f64::consts::PI * 1e9) as u64;
-    let key = |(time, distance, hash): (f64, f64, u64)| {
-        [rounded(time / most[0]) << 32 | rounded(distance / most[1]) >> 8, hash]
+    let key = |([time, distance, skew], hash): ([f64; 3], u64)| {
+        [
+            rounded(time / duration) << 32 | rounded(distance / radius),
+            rounded(0.5 + 0.5 * skew / radius) >> 8 << 40 | hash,
+        ]
     };
     let mut keys: Vec<_> = measures.into_iter().map(key).zip(0..).collect();
     let rest =
