@@ -24,7 +24,7 @@ def coordinates(table: pd.DataFrame) -> NDArray[np.float64]:
     place = EARTH_RADIUS_KM * np.array([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
     if "time" not in table:
         return np.column_stack([*place])
-    days = (pd.to_datetime(table.time) - pd.Timestamp("2000-01-01")) / pd.Timedelta(days=1)
+    days = (pd.to_datetime(table.time, utc=True) - pd.Timestamp("2000-01-01T00:00Z")) / pd.Timedelta(days=1)
     return np.column_stack([days, *place])
 
 
