@@ -19,7 +19,7 @@ pub struct Console {
 
 impl Console {
     pub fn new(options: &RunOptions) -> Self {
-        let style = ProgressStyle::with_template("{msg:<10} {bar:40} {percent:>3}%  {elapsed}")
+        let style = ProgressStyle::with_template("{msg:<10} {wide_bar} {percent:>3}%  {elapsed}")
             .expect("the template is valid");
         let bar =
             if options.quiet { ProgressBar::hidden() } else { ProgressBar::no_length().with_style(style) };

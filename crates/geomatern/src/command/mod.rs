@@ -58,11 +58,8 @@ impl Command {
         let console = &self.console;
         match job {
             Job::Map { input, output } => {
+                check_outputs(output.files(), input.files().chain(&output.grid.like))?;
                 let (inputs, description) = input.resolve_one(self.seed)?;
-                check_outputs(
-                    [&output.output].into_iter().chain(&output.png),
-                    inputs.iter().chain(&output.grid.like),
-                )?;
                 let (request, observations) =
                     (output.grid.resolve()?, read(&inputs, &description.data, console)?);
                 request.check(&observations.points, &description)?;
@@ -72,18 +69,15 @@ impl Command {
                 self.map(&model, &request, &output)
             }
             Job::Fit { input, output } => {
+                check_outputs([&output], input.files())?;
                 let (inputs, description) = input.resolve_one(self.seed)?;
-                check_outputs([&output], &inputs)?;
                 let model = crate::fit(&inputs, &description, console)?;
                 model.save(&output)?;
                 console.note(model.report());
                 console.report(&model.report())
             }
             Job::Predict { model, at: None, output, .. } => {
-                check_outputs(
-                    [&output.output].into_iter().chain(&output.png),
-                    [&model].into_iter().chain(&output.grid.like),
-                )?;
+                check_outputs(output.files(), [&model].into_iter().chain(&output.grid.like))?;
                 self.map(&load(model)?, &output.grid.resolve()?, &output)
             }
             Job::Predict { model, at: Some(at), coordinates, output: MapOptions { output, .. } } => {
@@ -142,7 +136,9 @@ impl Command {
             .take(2)
             .map(|variable| Layer { variable, values: Vec::with_capacity(drawn) })
             .collect();
+        let mut is_empty = true;
         model.predict_runs(&grid, request.mask, &self.console, |first, run| {
+            is_empty &= run.mean.iter().all(|value| value.is_nan());
             for (layer, values) in layers.iter_mut().zip(run.columns()) {
                 layer.values.extend(values.iter().take(drawn.saturating_sub(first)));
             }
@@ -153,6 +149,9 @@ impl Command {
             times.filter(|&times| times > 1).map_or(String::new(), |times| format!(" at {times} times"));
         self.console
             .note(format_args!("wrote {}: {width} × {height} cells{steps}", options.output.display()));
+        if is_empty {
+            self.console.note("every cell is masked: check --region, or give --mask none");
+        }
         if let Some(png) = &options.png {
             let first_step =
                 Grid { time: grid.time.map(|(clock, times)| (clock, times[..1].to_vec())), ..grid };

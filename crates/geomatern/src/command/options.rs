@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::builder::{PathBufValueParser, TypedValueParser};
+use clap::{ArgGroup, Args, Parser, Subcommand};
 use geomatern_core::{Description, Engine, Geometry, GridRequest, Mask, Mean, Quantity};
 use geomatern_data::{Error, Region, Result, Selection, refuse};
 
@@ -48,6 +49,7 @@ pub enum Job {
     #[command(after_help = "Examples:
   geomatern predict sea.gm --at points.csv -o predicted.csv
   geomatern predict sea.gm --region -80/0/20/60 --resolution 25km -o atlantic.nc")]
+    #[command(mut_group("CoordinateOptions", |names| names.requires("at")))]
     Predict {
         /// A model file from `fit`
         model: PathBuf,
@@ -98,7 +100,7 @@ pub enum Job {
         /// A text table or NetCDF file
         file: PathBuf,
         /// The PNG picture to write
-        #[arg(short, long, value_name = "FILE")]
+        #[arg(short, long, value_name = "FILE", value_parser = picture_name())]
         output: PathBuf,
         /// Draw the step of a map that is nearest to this time [default: the first]
         #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
@@ -106,6 +108,24 @@ pub enum Job {
         #[command(flatten)]
         data: DataOptions,
     },
+}
+
+/// A name for a picture that promises no other format.
+fn picture_name() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|path| match path.extension() {
+        Some(ending) if !ending.eq_ignore_ascii_case("png") => Err("pictures are PNG: end the name in .png"),
+        _ => Ok(path),
+    })
+}
+
+/// A name for numbers that promises no picture.
+fn data_name() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|path| match path.extension() {
+        Some(ending) if ending.eq_ignore_ascii_case("png") => {
+            Err("name a .nc or .csv file, and add --png for a picture")
+        }
+        _ => Ok(path),
+    })
 }
 
 #[derive(Args)]
@@ -241,6 +261,11 @@ pub struct ModelOptions {
 }
 
 impl FitOptions {
+    /// Every file that is read.
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.inputs.iter().chain(&self.model.config)
+    }
+
     /// The files, the description, and the engines that were listed.
     pub fn resolve(self, seed: Option<u64>) -> Result<(Vec<PathBuf>, Description, Vec<Engine>)> {
         let Self { inputs, data, model } = self;
@@ -280,13 +305,20 @@ impl FitOptions {
 #[derive(Args)]
 pub struct MapOptions {
     /// The file to write: NetCDF for .nc, a table for .csv
-    #[arg(short, long, value_name = "FILE", help_heading = None)]
+    #[arg(short, long, value_name = "FILE", value_parser = data_name(), help_heading = None)]
     pub output: PathBuf,
     /// Also draw the first time step
-    #[arg(long, value_name = "FILE", help_heading = None)]
+    #[arg(long, value_name = "FILE", value_parser = picture_name(), help_heading = None)]
     pub png: Option<PathBuf>,
     #[command(flatten)]
     pub grid: GridOptions,
+}
+
+impl MapOptions {
+    /// Every file that is written.
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        [&self.output].into_iter().chain(&self.png)
+    }
 }
 
 #[derive(Args)]
@@ -322,6 +354,9 @@ impl GridOptions {
 }
 
 #[derive(Args)]
+#[command(group(
+    ArgGroup::new("truth_grid").args(["resolution", "times", "like", "mask"]).multiple(true).requires("truth")
+))]
 pub struct SimulateOptions {
     /// The number of rows
     #[arg(long)]

@@ -73,6 +73,12 @@ fn metres_and_kilometres_give_the_same_map() {
 }
 
 #[test]
+fn a_map_that_is_all_masked_says_so() {
+    let (_, notes) = Folder::new().run("map stations.csv --region 130/140/-28/-22 -o map.nc");
+    assert!(notes.contains("--mask none"), "{notes}");
+}
+
+#[test]
 fn land_is_masked_when_the_data_lie_at_sea() {
     let folder = Folder::new();
     for (mask, keeps_land, keeps_sea) in

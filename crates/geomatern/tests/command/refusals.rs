@@ -25,6 +25,10 @@ fn mistakes_in_usage_exit_with_2() {
         ("map stations.csv -o out.nc --mean cubic", "linear"),
         ("map stations.csv -o out.nc --threads 0", "--threads"),
         ("map stations.csv -o out.nc --like a.nc --resolution 1", "--like"),
+        ("map stations.csv -o map.png", "--png"),
+        ("plot stations.csv -o picture.pdf", ".png"),
+        ("simulate --rows 10 --resolution 1 -o out.nc", "--truth"),
+        ("predict a.gm --lon x -o out.nc", "--at"),
         ("predict a.gm --at stations.csv --resolution 1 -o out.nc", "--at"),
     ] {
         folder.assert_fails(folder.command(PROGRAM, line), 2, &[phrase]);
@@ -58,8 +62,6 @@ fn options_that_do_not_suit_the_data_are_refused() {
         ("--config typo.toml", &["typo.toml", "lenghtscale"]),
         ("--config broken.toml", &["broken.toml", "line 1"]),
         ("--png missing/map.png", &["missing/map.png", "folder"]),
-        ("--png out.nc", &["out.nc", "twice"]),
-        ("--png ./stations.csv", &["stations.csv", "twice"]),
     ] {
         folder.assert_refuses(&format!("map stations.csv -o out.nc {options}"), phrases);
     }
@@ -74,6 +76,9 @@ fn each_job_refuses_what_it_cannot_do() {
         ("map tracks.csv --times 2022-01-05/2022-01-01/1d -o out.nc", &["--times", "before"]),
         ("fit tracks.csv stations.csv -o out.nc", &["stations.csv"]),
         ("fit sea.gm -o out.nc", &["sea.gm"]),
+        ("map stations.csv -o same --png same", &["same", "twice"]),
+        ("map stations.csv -o ./stations.csv", &["stations.csv", "twice"]),
+        ("fit stations.csv --config out.nc -o out.nc", &["out.nc", "twice"]),
         ("fit stations.csv -o .", &["folder"]),
         ("predict stations.csv -o out.nc", &["stations.csv", "model"]),
         ("predict sea.gm --at stations.csv -o out.nc", &["stations.csv", "time"]),
@@ -82,7 +87,7 @@ fn each_job_refuses_what_it_cannot_do() {
         ("inspect stations.csv --value ssh", &["ssh"]),
         ("simulate --rows 0 -o out.nc", &["--rows"]),
         ("simulate --rows 10 --region 80/90/40/50 -o out.nc", &["--region"]),
-        ("plot stations.csv --at noon -o out.nc", &["--at"]),
+        ("plot stations.csv --at noon -o out.png", &["--at"]),
     ] {
         folder.assert_refuses(line, phrases);
     }
