@@ -148,6 +148,10 @@ impl Figure<'_> {
 /// The long name as a sentence would begin, or else the name just as it is spelt.
 fn title(variable: &Variable) -> String {
     let mut title = variable.long_name.as_deref().unwrap_or_default().trim().to_owned();
+    // A column's own name, such as "ssh", is no word.
+    if variable.name.split('_').next() == Some(&title) {
+        return title;
+    }
     // Only a plain word is capitalised: "pH" and "δ¹⁸O" mean what they say.
     if title
         .split(' ')
