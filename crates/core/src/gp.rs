@@ -69,7 +69,9 @@ impl GaussianProcess {
 
     /// Fits what was not given, and conditions on the data.
     pub fn fit(&self, sites: &Sites, values: &[f64]) -> Result<FittedProcess> {
-        let process = self.start(sites, values)?;
+        let mut process = self.start(sites, values)?;
+        process.field.start_from(sites, mean_and_variance(values).1, 0.5);
+        process.check(sites)?;
         let data = Measurements {
             columns: sites.columns(),
             coordinates: sites.columns(),

@@ -6,6 +6,8 @@ use geomatern_data::{Result, refuse};
 use geomatern_num::simd::{LANES, Lanes};
 use rayon::prelude::*;
 
+use crate::statistics::distance;
+
 /// Rows of numbers that locate observations: coordinates, then perhaps a time and group numbers.
 /// Each kernel reads the columns that it was given.
 #[derive(Clone, Debug, PartialEq)]
@@ -68,6 +70,13 @@ impl Sites {
     pub(crate) fn reorder(&mut self, order: &[u32]) {
         let moved: Vec<f64> = order.iter().flat_map(|&row| self.row(row as usize)).copied().collect();
         self.numbers[..moved.len()].copy_from_slice(&moved);
+    }
+
+    /// The root mean square distance from the centre, in some columns.
+    pub(crate) fn spread(&self, columns: Range<usize>) -> f64 {
+        let centre = &self.centre(columns.end)[columns.clone()];
+        let squares = (0..self.len()).map(|row| distance(&self.row(row)[columns.clone()], centre).powi(2));
+        (squares.sum::<f64>() / self.len().max(1) as f64).sqrt()
     }
 
     /// The mean of the first `columns` columns.

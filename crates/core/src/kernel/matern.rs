@@ -46,8 +46,8 @@ impl Matern {
         Self {
             space: space.into(),
             first_column: 0,
-            variance: Parameter::free(1.0),
-            lengthscale: Parameter::free(1.0),
+            variance: Parameter::UNSET,
+            lengthscale: Parameter::UNSET,
             nu: Parameter::fixed(1.5),
             time_scale: None,
             stretch: Vec::new(),
@@ -141,6 +141,16 @@ impl Matern {
             .into_iter()
             .chain(&mut self.time_scale)
             .chain(&mut self.stretch)
+    }
+
+    /// Starts the unset scales at a share of the spread of the sites.
+    pub(super) fn start_from(&mut self, sites: &Sites, variance: f64, share: f64) {
+        let end = self.first_column + self.space.coordinates();
+        let radius = if let Space::Sphere(sphere) = self.space { sphere.radius } else { 1.0 };
+        self.variance.start_at(variance);
+        self.lengthscale.start_at(share * radius * sites.spread(self.first_column..end));
+        self.time_scale.iter_mut().for_each(|scale| scale.start_at(share * sites.spread(end..end + 1)));
+        self.prepared = OnceLock::new();
     }
 
     pub(super) fn check(&self, sites: &Sites) -> Result<()> {

@@ -102,6 +102,26 @@ impl Kernel {
         }
     }
 
+    /// Starts the unset parameters from [checked](Self::check) sites and the variance of their values, so
+    /// that units do not matter. The terms of a sum start at different scales, or they would stay alike.
+    pub(crate) fn start_from(&mut self, sites: &Sites, variance: f64, share: f64) {
+        match self {
+            Self::Matern(matern) => matern.start_from(sites, variance, share),
+            Self::Offset { variance: own, .. } => own.start_at(variance),
+            Self::Sum(terms) => {
+                let each = variance / terms.len() as f64;
+                (0..)
+                    .zip(terms)
+                    .for_each(|(index, term)| term.start_from(sites, each, share / 4.0_f64.powi(index)));
+            }
+            Self::Product(factors) => {
+                let [left, right] = &mut **factors;
+                left.start_from(sites, variance / right.variance(), share);
+                right.start_from(sites, variance / left.variance(), share);
+            }
+        }
+    }
+
     /// Refuses parameters out of range, and sites that the kernel cannot read.
     pub(crate) fn check(&self, sites: &Sites) -> Result<()> {
         for (role, Parameter { value, fitted }) in self.parameters() {

@@ -18,9 +18,19 @@ impl Parameter {
         Self { value, fitted: false }
     }
 
-    /// A parameter that is fitted, from `start`.
+    /// A parameter that is fitted, from `start`. A start of exactly 1 leaves the choice to the data.
     pub fn free(start: f64) -> Self {
         Self { value: start, fitted: true }
+    }
+
+    /// What a kernel's parameter is until it is set.
+    pub(crate) const UNSET: Self = Self { value: 1.0, fitted: true };
+
+    /// Gives an unset parameter a start, if that is a usable one.
+    pub(crate) fn start_at(&mut self, start: f64) {
+        if *self == Self::UNSET && start > 0.0 {
+            self.value = start;
+        }
     }
 
     /// Fixed if it is `given`, else free.

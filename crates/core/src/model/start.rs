@@ -178,10 +178,7 @@ fn scales(
 /// The typical distance between neighbouring places, and the root mean square distance from their centre.
 fn spacing_and_spread(domain: &Domain, rows: &Rows) -> Result<(f64, f64)> {
     let place = |row: usize| &rows.sites.row(row)[..domain.coordinates()];
-    let (centre, sample) = (rows.sites.centre(domain.coordinates()), rows.len().min(2000));
-    let spread = ((0..rows.len()).map(|row| distance(place(row), &centre).powi(2)).sum::<f64>()
-        / rows.len() as f64)
-        .sqrt();
+    let (spread, sample) = (rows.sites.spread(0..domain.coordinates()), rows.len().min(2000));
     if spread == 0.0 {
         refuse!(
             "all the rows lie at one place, so there is no spatial structure to fit. Add other places, or give --lengthscale"
