@@ -7,7 +7,7 @@ use crate::simd::*;
 use crate::vectorised;
 
 /// The functions are evaluated at this many Chebyshev nodes in each binary octave.
-const NODES: usize = 24;
+const NODES: usize = 16;
 /// An octave is cut into 2⁴ panels by the leading bits of the mantissa.
 const PANEL_BITS: u32 = 4;
 const PANELS: usize = 1 << PANEL_BITS;

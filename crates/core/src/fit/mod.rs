@@ -15,6 +15,8 @@ use crate::process::{Process, Rows};
 
 /// The conditionals in each round's sample. Small samples find the way cheaply, and the last refines it.
 const SAMPLES: [usize; 3] = [500, 2000, 10_000];
+/// The neighbours in all rounds but the last.
+const ROUGH_NEIGHBOURS: usize = 15;
 /// The first round looks at these only, to spare an index of millions of rows in a metric that is a guess.
 const FIRST_ROWS: usize = 1 << 16;
 
@@ -49,16 +51,21 @@ impl Fit {
         revise: impl FnOnce(&mut Self, &dyn Likelihood) -> Result<()>,
     ) -> Result<Process> {
         progress.begin("fitting", 10);
-        let few = VecchiaLikelihood::NEIGHBOURS;
         rows.combine_repeats(self.process.noise.value);
-        let likelihood =
-            VecchiaLikelihood::new(&self.process, rows, rows.len().min(FIRST_ROWS), SAMPLES[0], few);
-        self.improve(&likelihood, Effort { tolerance: 0.5, steps: 25 }, progress)?;
+        let likelihood = VecchiaLikelihood::new(
+            &self.process,
+            rows,
+            rows.len().min(FIRST_ROWS),
+            SAMPLES[0],
+            ROUGH_NEIGHBOURS,
+        );
+        self.improve(&likelihood, Effort { tolerance: 1.0, steps: 20 }, progress)?;
         rows.reorder(&by_isolation(&rows.sites, &self.process.field));
         progress.advance(2)?;
 
-        let likelihood = VecchiaLikelihood::new(&self.process, rows, rows.len(), SAMPLES[1], few);
-        self.improve(&likelihood, Effort { tolerance: 0.5, steps: 15 }, progress)?;
+        let likelihood =
+            VecchiaLikelihood::new(&self.process, rows, rows.len(), SAMPLES[1], ROUGH_NEIGHBOURS);
+        self.improve(&likelihood, Effort { tolerance: 1.0, steps: 15 }, progress)?;
         progress.advance(2)?;
         revise(&mut self, &likelihood)?;
         progress.advance(2)?;
@@ -67,9 +74,11 @@ impl Fit {
         if engine == Engine::Exact {
             self.improve(&ExactLikelihood(rows), Effort { tolerance: 0.01, steps: 40 }, progress)?;
         } else {
-            let neighbours = neighbours.unwrap_or(few);
+            let neighbours = neighbours.unwrap_or(VecchiaLikelihood::NEIGHBOURS);
+            // What a map gains is the log likelihood per row, so a larger sample need not be as near its top.
+            let tolerance = 2.5e-4 * rows.len().clamp(200, SAMPLES[2]) as f64;
             let likelihood = VecchiaLikelihood::new(&self.process, rows, rows.len(), SAMPLES[2], neighbours);
-            self.improve(&likelihood, Effort { tolerance: 0.3, steps: 10 }, progress)?;
+            self.improve(&likelihood, Effort { tolerance, steps: 10 }, progress)?;
         }
         progress.advance(4)?;
         rows.combine_repeats(self.process.noise.value);
@@ -89,6 +98,7 @@ impl Fit {
             (priors.iter().map(|prior| prior.limits).collect(), self.process.variables());
         self.objective = minimise(&mut variables, &limits, effort, |variables| {
             let process = self.at(variables);
+            process.field.prepare();
             let mut objective = likelihood.evaluate(&process, progress)?;
             add_repeats(&mut objective, &process, likelihood.rows(), likelihood.len().max(SAMPLES[0]));
             if self.field_variance.is_some() {

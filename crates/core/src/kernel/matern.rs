@@ -199,7 +199,7 @@ impl Matern {
         metric
     }
 
-    fn prepared(&self) -> &(Metric, Profile) {
+    pub(super) fn prepared(&self) -> &(Metric, Profile) {
         self.prepared.get_or_init(|| {
             let (nu, lengthscale) = (self.nu.value, self.lengthscale.value);
             Arc::new(match self.space {

@@ -90,7 +90,7 @@ fn nodes(nu: f64, dim: f64, lengthscale: f64) -> Vec<Node> {
         }];
     }
     let shape = nu + dim / 2.0;
-    let (step, mode) = ((10.0 + 2.0 * shape).sqrt().recip(), shape / (2.0 * nu) * lengthscale.powi(2));
+    let (step, mode) = ((12.0 + 2.0 * shape).sqrt().recip(), shape / (2.0 * nu) * lengthscale.powi(2));
     let log_weight = |u: f64| shape * (u - u.exp_m1());
     let factors = |u: f64| [1.0, 2.0 * shape * u.exp_m1(), nu * u - shape * u.exp_m1()];
     let top = (1..).find(|&j| log_weight(f64::from(j) * step) < -NEGLIGIBLE).unwrap_or(0);

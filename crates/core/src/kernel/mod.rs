@@ -19,6 +19,7 @@ use geomatern_num::vectorised;
 pub use matern::Matern;
 pub(crate) use metric::Axis;
 pub use parameter::{Parameter, Role};
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::sites::{Pairs, Scratch, Sites, Tile};
@@ -99,6 +100,14 @@ impl Kernel {
             Self::Offset { variance, .. } => vec![variance],
             Self::Sum(terms) => terms.iter_mut().flat_map(Self::parameters_mut).collect(),
             Self::Product(factors) => factors.iter_mut().flat_map(Self::parameters_mut).collect(),
+        }
+    }
+
+    /// Builds the look-up tables side by side. Left to their first use, they would make threads wait in turn.
+    pub(crate) fn prepare(&self) {
+        match self {
+            Self::Matern(matern) => _ = matern.prepared(),
+            _ => self.parts().par_iter().for_each(Self::prepare),
         }
     }
 

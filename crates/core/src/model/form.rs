@@ -13,10 +13,13 @@ use crate::kernel::{Kernel, Matern, Parameter, Role};
 use crate::process::Process;
 
 const GLANCE: Effort = Effort { tolerance: f64::INFINITY, steps: 0 };
-const TRIAL: Effort = Effort { tolerance: 0.5, steps: 6 };
+const TRIAL: Effort = Effort { tolerance: 1.0, steps: 6 };
 
-/// A part that loses this much log likelihood before the others adapt will not win it back.
-const HOPELESS: f64 = 300.0;
+/// A part whose removal loses this much log likelihood, before the others adapt, is worth keeping.
+const HOPELESS: f64 = 40.0;
+
+/// The log likelihood per parameter that anisotropy and a trend must earn, since both carry far from the data.
+const CLEARLY: f64 = 4.0;
 
 pub(super) struct Choice<'a> {
     pub description: &'a Description,
@@ -31,13 +34,13 @@ impl Choice<'_> {
     pub fn simplify(&mut self) -> Result<()> {
         if scales(&mut self.fit.process).any(|scale| !scale.stretch.is_empty()) {
             let isotropic = |scale: &mut Matern| *scale = scale.clone().isotropic(space(self.domain, false));
-            self.take_best([self.edited(|process| scales(process).for_each(isotropic))])?;
+            self.take_best([self.edited(|process| scales(process).for_each(isotropic))], CLEARLY)?;
         }
         while self.fit.process.field.parts().len() > 1 {
             let merged: Vec<_> = (1..self.fit.process.field.parts().len())
                 .map(|second| self.edited(|process| merge(process, second)))
                 .collect();
-            if !self.take_best(merged)? {
+            if !self.take_best(merged, 1.0)? {
                 break;
             }
         }
@@ -50,7 +53,6 @@ impl Choice<'_> {
     /// A long scale can mimic a trend, and extrapolates more safely. So the trend is tested with the
     /// covariance held, and must explain clearly more than that does.
     fn try_trend(&mut self) -> Result<()> {
-        const CLEARLY: f64 = 4.0;
         let (rows, trend) = (self.likelihood.rows(), &self.fit.process.trend);
         let has_given_field = self
             .fit
@@ -93,8 +95,8 @@ impl Choice<'_> {
         fit
     }
 
-    /// Refits the most promising of some other forms, and takes it if it is the better model.
-    fn take_best(&mut self, forms: impl IntoIterator<Item = Fit>) -> Result<bool> {
+    /// Refits the most promising of some other forms, and takes it if it is better at this price per parameter.
+    fn take_best(&mut self, forms: impl IntoIterator<Item = Fit>, price: f64) -> Result<bool> {
         let glanced = forms.into_iter().filter_map(|mut form| {
             form.improve(self.likelihood, GLANCE, self.progress).is_ok().then_some(form)
         });
@@ -105,8 +107,8 @@ impl Choice<'_> {
             return Ok(false);
         };
         form.improve(self.likelihood, TRIAL, self.progress)?;
-        let akaike = |fit: &Fit| fit.cost() + fit.process.variables().len() as f64;
-        let is_better = akaike(&form) < akaike(self.fit);
+        let priced = |fit: &Fit| fit.cost() + price * fit.process.variables().len() as f64;
+        let is_better = priced(&form) < priced(self.fit);
         if is_better {
             *self.fit = form;
         }

@@ -37,8 +37,11 @@ impl Model {
         Header { about, engine, process }: Header,
         mut arrays: BTreeMap<String, Vec<f64>>,
     ) -> Result<Self> {
-        let [sites, values, noise_shares, error_variances] =
-            ARRAYS.map(|name| arrays.remove(name).unwrap_or_default());
+        let [Some(sites), Some(values), Some(noise_shares), Some(error_variances)] =
+            ARRAYS.map(|name| arrays.remove(name))
+        else {
+            refuse!("it lacks one of its arrays")
+        };
         let sites = Sites::new(about.domain.columns() + about.groups.len(), sites)?;
         let is_noise = |column: &Vec<f64>| {
             [0, values.len()].contains(&column.len())

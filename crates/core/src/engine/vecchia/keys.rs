@@ -21,48 +21,53 @@ pub(super) struct KeyMetric {
 }
 
 impl KeyMetric {
-    /// The metric in which the covariance falls equally fast in all directions, at the distance of a
-    /// typical neighbour among `rows`: that of the short scale in dense rungs, and of the long in sparse ones.
+    /// A compromise between the field's scales, each weighted by how fast its covariance falls at the
+    /// distance of a typical neighbour among `rows`: the short scale rules dense rungs, and the long sparse ones.
     pub fn balanced(sites: &Sites, rows: Range<u32>, field: &Kernel) -> Self {
-        let scales = field.scales();
-        let steepness = |(variance, axes): &(f64, Vec<Axis>)| {
-            let reach = Self::of(sites, axes).typical_reach(sites, rows.clone()).clamp(1e-9, 200.0);
-            variance / field.variance() * (-reach).exp() / reach
+        let weigh = |(variance, axes): (f64, Vec<Axis>)| {
+            let reach = Self::of(sites, &axes).typical_reach(sites, rows.clone()).clamp(1e-9, 200.0);
+            (variance / field.variance() * reach * (-reach).exp(), axes)
         };
-        match &scales[..] {
+        match &field.scales()[..] {
             [(_, axes)] => Self::of(sites, axes),
-            _ => Self::blend(
-                sites,
-                &scales.iter().map(|scale| (steepness(scale), &scale.1[..])).collect::<Vec<_>>(),
-            ),
+            scales => Self::blend(sites, &scales.iter().cloned().map(weigh).collect::<Vec<_>>()),
         }
     }
 
     /// Distance along some axes.
     pub fn of(sites: &Sites, axes: &[Axis]) -> Self {
-        Self::blend(sites, &[(1.0, axes)])
+        Self::blend(sites, &[(1.0, axes.to_vec())])
     }
 
-    /// The metric whose squared distance is a weighted mean of others. A key keeps its four strongest axes.
-    fn blend(sites: &Sites, parts: &[(f64, &[Axis])]) -> Self {
-        let columns =
-            parts.iter().flat_map(|part| part.1.iter().flatten()).map(|term| term.0 + 1).max().unwrap_or(1);
+    /// The weighted geometric mean of some metrics. An arithmetic one would let a faint but fleeting scale
+    /// confine the neighbours to one day. A key keeps the four strongest axes.
+    fn blend(sites: &Sites, parts: &[(f64, Vec<Axis>)]) -> Self {
+        let terms = || parts.iter().flat_map(|part| part.1.iter().flatten());
+        let columns = terms().map(|term| term.0 + 1).max().unwrap_or(1);
+        // Columns come in very different units, so each is measured by the length of its weights.
+        let mut unit = vec![f64::MIN_POSITIVE; columns];
+        terms().for_each(|&(column, weight)| unit[column] = unit[column].hypot(weight));
         let total = parts.iter().map(|part| part.0).sum::<f64>().max(f64::MIN_POSITIVE);
-        let mut form = Matrix::zeros(columns, columns);
-        for (weight, axis) in
-            parts.iter().flat_map(|(weight, axes)| axes.iter().map(move |axis| (weight / total, axis)))
-        {
-            for (&(i, a), &(j, b)) in axis.iter().flat_map(|a| axis.iter().map(move |b| (a, b))) {
-                form[(i, j)] += weight * a * b;
+        let mut logarithm = Matrix::zeros(columns, columns);
+        for (weight, axes) in parts {
+            let mut form = Matrix::zeros(columns, columns);
+            for (&(i, a), &(j, b)) in
+                axes.iter().flat_map(|axis| axis.iter().flat_map(move |a| axis.iter().map(move |b| (a, b))))
+            {
+                form[(i, j)] += a / unit[i] * b / unit[j];
             }
+            let (values, vectors) = symmetric_eigen(&form);
+            let entry = |i, j| {
+                (0..columns)
+                    .map(|k| vectors[(i, k)] * values[k].max(1e-14).ln() * vectors[(j, k)])
+                    .sum::<f64>()
+            };
+            logarithm += Matrix::from_fn(columns, columns, |i, j| weight / total * entry(i, j));
         }
-        // Columns come in very different units, so the form is factorised as a correlation.
-        let scale: Vec<f64> = (0..columns).map(|i| form[(i, i)].sqrt().max(1e-150)).collect();
-        let (values, vectors) =
-            symmetric_eigen(&Matrix::from_fn(columns, columns, |i, j| form[(i, j)] / scale[i] / scale[j]));
+        let (logs, vectors) = symmetric_eigen(&logarithm);
         let weight = |column: usize, axis: usize| {
             let strongest = columns.checked_sub(axis + 1);
-            strongest.map_or(0.0, |at| vectors[(column, at)] * values[at].max(0.0).sqrt() * scale[column])
+            strongest.map_or(0.0, |at| vectors[(column, at)] * (0.5 * logs[at]).exp() * unit[column])
         };
         Self {
             origin: if sites.is_empty() { vec![0.0; columns] } else { sites.row(0).to_vec() },
