@@ -1,14 +1,14 @@
 //! Gaussian-process regression with any kernel.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use geomatern_data::{Progress, Result, Silent, mean_and_variance, refuse};
 use geomatern_num::dense::Matrix;
 use rayon::prelude::*;
 
 use crate::engine::exact::{ExactLikelihood, ExactPosterior};
-use crate::engine::vecchia::{VecchiaLikelihood, check_neighbours};
-use crate::engine::{self, Engine, Likelihood, Moments, Posterior};
+use crate::engine::vecchia::VecchiaLikelihood;
+use crate::engine::{Conditioned, Engine, Likelihood, Moments, Solver};
 use crate::fit::Fit;
 use crate::kernel::{Kernel, Parameter};
 use crate::process::{Measurements, Process, Rows, Trend};
@@ -32,14 +32,13 @@ pub struct GaussianProcess {
     kernel: Kernel,
     noise: Option<Parameter>,
     mean: Option<f64>,
-    engine: Engine,
-    neighbours: Option<usize>,
+    solver: Solver,
 }
 
 impl GaussianProcess {
     /// A process with this kernel.
     pub fn new(kernel: impl Into<Kernel>) -> Self {
-        Self { kernel: kernel.into(), noise: None, mean: None, engine: Engine::Auto, neighbours: None }
+        Self { kernel: kernel.into(), noise: None, mean: None, solver: Solver::default() }
     }
 
     /// Sets the standard deviation of the noise.
@@ -58,13 +57,25 @@ impl GaussianProcess {
     /// Chooses the engine.
     #[must_use]
     pub fn engine(self, engine: Engine) -> Self {
-        Self { engine, ..self }
+        Self { solver: Solver { engine, ..self.solver }, ..self }
     }
 
     /// Fixes how many neighbours the Vecchia engine conditions on.
     #[must_use]
     pub fn neighbours(self, neighbours: usize) -> Self {
-        Self { neighbours: Some(neighbours), ..self }
+        Self { solver: Solver { neighbours: Some(neighbours), ..self.solver }, ..self }
+    }
+
+    /// Sets the number of features of [`Engine::Features`], or of inducing points of [`Engine::Svgp`].
+    #[must_use]
+    pub fn features(self, features: usize) -> Self {
+        Self { solver: Solver { features: Some(features), ..self.solver }, ..self }
+    }
+
+    /// Seeds every random choice.
+    #[must_use]
+    pub fn seed(self, seed: u64) -> Self {
+        Self { solver: Solver { seed, ..self.solver }, ..self }
     }
 
     /// Fits what was not given, and conditions on the data.
@@ -81,10 +92,12 @@ impl GaussianProcess {
             errors: None,
             describe: &|row| format!("row {row}"),
         };
-        let mut rows = Rows::new(&data, (!process.noise.fitted).then_some(process.noise.value), 0)?;
-        let engine = self.engine.resolve(rows.len())?;
-        let process = Fit::new(process).run(&mut rows, (engine, self.neighbours), &Silent, |_, _| Ok(()))?;
-        FittedProcess::new(process, rows, engine, self.neighbours)
+        let mut rows =
+            Rows::new(&data, (!process.noise.fitted).then_some(process.noise.value), self.solver.seed)?;
+        let solver = self.solver.for_rows(rows.len())?;
+        let process = Fit::new(process).run(&mut rows, &solver, &Silent, |_, _| Ok(()))?;
+        let conditioned = solver.condition(&process, rows, &data, || None, &Silent)?;
+        Ok(FittedProcess { process, engine: solver.engine, columns: data.columns, conditioned })
     }
 
     /// The log marginal likelihood at the parameters as they stand, and its gradient in the kernel's free
@@ -92,11 +105,14 @@ impl GaussianProcess {
     /// Vecchia engine conditions each row on those before it, in the order given.
     pub fn log_marginal_likelihood(&self, sites: &Sites, values: &[f64]) -> Result<(f64, Vec<f64>)> {
         let (process, rows) = (self.start(sites, values)?, Rows::plain(sites.clone(), values.to_vec()));
-        let neighbours = self.neighbours.unwrap_or(VecchiaLikelihood::NEIGHBOURS);
-        let objective = match self.engine.resolve(rows.len())? {
+        let neighbours = self.solver.neighbours.unwrap_or(VecchiaLikelihood::NEIGHBOURS);
+        let objective = match self.solver.engine.resolve(rows.len())? {
             Engine::Vecchia => VecchiaLikelihood::new(&process, &rows, rows.len(), rows.len(), neighbours)
                 .evaluate(&process, &Silent),
-            _ => ExactLikelihood(&rows).evaluate(&process, &Silent),
+            Engine::Exact => ExactLikelihood(&rows).evaluate(&process, &Silent),
+            other => refuse!(
+                "the engine {other} takes its parameters from vecchia's likelihood: ask that, or exact"
+            ),
         }?;
         Ok((-objective.value, objective.gradient.iter().map(|slope| -slope).collect()))
     }
@@ -126,34 +142,22 @@ impl GaussianProcess {
             shared_error: Kernel::Sum(Vec::new()),
             noise: self.noise.unwrap_or(Parameter::free(noise)),
         };
-        process.check(sites).and(check_neighbours(self.neighbours)).map(|()| process)
+        process.check(sites).and(self.solver.check()).map(|()| process)
     }
 }
 
 /// A Gaussian process conditioned on data.
 pub struct FittedProcess {
     pub(crate) process: Process,
-    pub(crate) rows: Arc<Rows>,
     pub(crate) engine: Engine,
-    pub(crate) neighbours: Option<usize>,
-    /// Built by the first prediction, so that fitting and saving do not pay for it.
-    posterior: OnceLock<Box<dyn Posterior>>,
+    /// The columns of a site.
+    pub(crate) columns: usize,
+    pub(crate) conditioned: Conditioned,
 }
 
 impl FittedProcess {
     /// The sites that a thread predicts at a time.
     const TILE: usize = 256;
-
-    pub(crate) fn new(
-        process: Process,
-        rows: Rows,
-        engine: Engine,
-        neighbours: Option<usize>,
-    ) -> Result<Self> {
-        process.check(&rows.sites).and(check_neighbours(neighbours))?;
-        let engine = engine.resolve(rows.len())?;
-        Ok(Self { process, rows: Arc::new(rows), engine, neighbours, posterior: OnceLock::new() })
-    }
 
     /// The kernel, with its fitted parameters.
     pub fn kernel(&self) -> &Kernel {
@@ -178,16 +182,8 @@ impl FittedProcess {
     }
 
     pub(crate) fn predict_watched(&self, sites: &Sites, progress: &dyn Progress) -> Result<Vec<Moments>> {
-        // Not `get_or_init`: a thread that waits for work inside it could be handed another prediction.
-        if self.posterior.get().is_none() {
-            let _ = self.posterior.set(engine::posterior(
-                self.engine,
-                self.neighbours,
-                &self.process,
-                &self.rows,
-            )?);
-        }
-        let (posterior, mut moments) = (self.posterior.wait(), vec![Moments::default(); sites.len()]);
+        let (posterior, mut moments) =
+            (self.conditioned.posterior(&self.process)?, vec![Moments::default(); sites.len()]);
         let (order, mut arranged) = (posterior.arrange(sites), sites.clone());
         arranged.reorder(&order);
         moments.par_chunks_mut(Self::TILE).enumerate().with_max_len(4).try_for_each(|(tile, out)| {
@@ -201,17 +197,16 @@ impl FittedProcess {
 
     /// The joint covariance of the field at the sites, by the exact engine.
     pub fn covariance(&self, sites: &Sites) -> Result<Matrix> {
-        self.check(sites).and(Engine::Exact.resolve(self.rows.len().max(sites.len())))?;
-        ExactPosterior::new(self.process.clone(), self.rows.clone())?.covariance(sites)
+        let Conditioned::Rows { rows, .. } = &self.conditioned else {
+            refuse!("the engine {} keeps no rows to compute a joint covariance from: use exact", self.engine)
+        };
+        self.check(sites).and(Engine::Exact.resolve(rows.len().max(sites.len())))?;
+        ExactPosterior::new(self.process.clone(), rows.clone())?.covariance(sites)
     }
 
     fn check(&self, sites: &Sites) -> Result<()> {
-        if sites.columns() != self.rows.sites.columns() {
-            refuse!(
-                "the sites have {} columns, but those of the fit had {}",
-                sites.columns(),
-                self.rows.sites.columns()
-            );
+        if sites.columns() != self.columns {
+            refuse!("the sites have {} columns, but those of the fit had {}", sites.columns(), self.columns);
         }
         self.process.field.check(sites)
     }

@@ -1,6 +1,7 @@
 //! Spaces, kernels, engines and the default model of geomatern. No files, and no printing.
 
 mod engine;
+mod features;
 mod fit;
 mod gp;
 mod kernel;
@@ -13,12 +14,13 @@ mod statistics;
 mod validate;
 
 pub use engine::{Engine, Moments};
+pub use features::Features;
 pub use geomatern_num::dense::Matrix;
 pub use gp::{FittedProcess, GaussianProcess};
 pub use kernel::{Kernel, Matern, Parameter, Role};
 pub use model::{
-    Anisotropy, Component, Description, Geometry, GridRequest, Header, Mask, Mean, Model, Predictions,
-    Quantity, Report, TrackError,
+    Anisotropy, Arrays, BasisFit, Component, Description, Geometry, GridRequest, Header, Mask, Mean, Model,
+    Predictions, Quantity, Report, TrackError,
 };
 pub use simulate::Simulation;
 pub use sites::Sites;

@@ -109,6 +109,7 @@ pub trait ModelFiles {
 impl ModelFiles for Model {
     fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let (model, arrays) = self.to_parts();
+        let arrays: Vec<_> = arrays.iter().map(|(name, numbers)| (*name, &numbers[..])).collect();
         archive::write(path.as_ref(), &json!({ "format": FORMAT, "model": model }).to_string(), &arrays)
     }
 

@@ -69,6 +69,27 @@ impl Cholesky {
         Some(Self(matrix))
     }
 
+    /// The factor's lower triangle, column by column.
+    pub fn packed(&self) -> Vec<f64> {
+        (0..self.0.ncols()).flat_map(|j| &self.0.col_as_slice(j)[j..]).copied().collect()
+    }
+
+    /// The inverse of [`packed`](Self::packed), unless the numbers are no factor of that size.
+    pub fn from_packed(size: usize, numbers: &[f64]) -> Option<Self> {
+        if numbers.len() != size.checked_mul(size + 1)? / 2
+            || !numbers.iter().all(|number| number.is_finite())
+        {
+            return None;
+        }
+        let factor =
+            Matrix::from_fn(
+                size,
+                size,
+                |i, j| if i < j { 0.0 } else { numbers[j * size + i - j * (j + 1) / 2] },
+            );
+        (0..size).all(|i| factor[(i, i)] > 0.0).then_some(Self(factor))
+    }
+
     /// ln |A|.
     pub fn log_determinant(&self) -> f64 {
         2.0 * (0..self.0.nrows()).map(|i| self.0[(i, i)].ln()).sum::<f64>()

@@ -120,6 +120,21 @@ pub fn exp<S: Simd>(x: f64x8<S>) -> f64x8<S> {
     value * f64x8::from_bits(shifted.to_bits() << 52)
 }
 
+/// cos(2π × turns), to 1e-15.
+#[inline(always)]
+pub fn precise_cos_turns<S: Simd>(turns: f64x8<S>) -> f64x8<S> {
+    const SINE: [f64; 10] = {
+        let (mut terms, mut k) = ([1.0; 10], 1);
+        while k < terms.len() {
+            terms[k] = -terms[k - 1] / (2 * k * (2 * k + 1)) as f64;
+            k += 1;
+        }
+        terms
+    };
+    let x = (-(turns - turns.round_ties_even()).abs() + 0.25) * std::f64::consts::TAU;
+    polynomial(x * x, &SINE) * x
+}
+
 /// cos(2π × turns), to 1e-6.
 #[inline(always)]
 pub fn cos_turns<S: Simd, F: SimdFloat<S, Element = f32>>(turns: F) -> F {
@@ -149,6 +164,8 @@ mod tests {
     fn cos_matches_the_standard_library() {
         for turns in (-4000..4000).map(|step| step as f32 * 0.00137) {
             let ours = vectorised!(simd => cos_turns(f32x8::splat(simd, turns))[0]);
+            let precise = vectorised!(simd => precise_cos_turns(f64x8::splat(simd, f64::from(turns)))[0]);
+            assert!((precise - (f64::from(turns) * std::f64::consts::TAU).cos()).abs() < 1e-14);
             assert!((f64::from(ours) - (f64::from(turns) * std::f64::consts::TAU).cos()).abs() < 1e-6);
         }
     }

@@ -1,17 +1,18 @@
 //! Ways to compute the likelihood of a process, and its posterior.
 
 pub(crate) mod exact;
+pub(crate) mod linear;
 pub(crate) mod vecchia;
 
 use std::fmt;
 use std::str::FromStr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use geomatern_data::{Error, Progress, Result, refuse};
 use geomatern_num::optimise::Quadratic;
 use serde::{Deserialize, Serialize};
 
-use crate::process::{Process, Rows};
+use crate::process::{Measurements, Process, Rows};
 use crate::sites::Sites;
 
 /// How a Gaussian process is solved.
@@ -26,11 +27,20 @@ pub enum Engine {
     Exact,
     /// Each point is conditioned on a few neighbours, taken from a ladder of scales.
     Vecchia,
+    /// Regression on random features of the kernel. The model keeps their weights, and not the rows.
+    Features,
+    /// The sparse variational GP. The model keeps its inducing points, and not the rows.
+    Svgp,
 }
 
 impl Engine {
-    const NAMES: [(&str, Self); 3] =
-        [("auto", Self::Auto), ("exact", Self::Exact), ("vecchia", Self::Vecchia)];
+    const NAMES: [(&str, Self); 5] = [
+        ("auto", Self::Auto),
+        ("exact", Self::Exact),
+        ("vecchia", Self::Vecchia),
+        ("features", Self::Features),
+        ("svgp", Self::Svgp),
+    ];
 
     /// Where the two engines predict equally fast.
     const MOST_AUTO_EXACT: usize = 500;
@@ -70,6 +80,85 @@ impl FromStr for Engine {
     }
 }
 
+/// An engine, and its settings.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Solver {
+    pub engine: Engine,
+    pub neighbours: Option<usize>,
+    pub features: Option<usize>,
+    pub seed: u64,
+}
+
+impl Solver {
+    pub fn check(&self) -> Result<()> {
+        vecchia::check_neighbours(self.neighbours).and(linear::check_size(self.features))
+    }
+
+    /// The same with the engine [resolved](Engine::resolve).
+    pub fn for_rows(self, rows: usize) -> Result<Self> {
+        Ok(Self { engine: self.engine.resolve(rows)?, ..self })
+    }
+
+    /// Conditions a fitted process on its data. `split` is asked for rows to fit and rows to hold out, if the
+    /// engine's errors need calibrating.
+    pub fn condition(
+        &self,
+        process: &Process,
+        rows: Rows,
+        data: &Measurements<'_>,
+        split: impl FnOnce() -> Option<[Vec<u32>; 2]>,
+        progress: &dyn Progress,
+    ) -> Result<Conditioned> {
+        process.check(&rows.sites)?;
+        if !matches!(self.engine, Engine::Features | Engine::Svgp) {
+            return Ok(Conditioned::on_rows(self.engine, self.neighbours, rows));
+        }
+        let basis = linear::basis(self.engine, process, &rows, self.features, self.seed)?;
+        let is_exact = self.engine == Engine::Svgp && basis.len() == rows.len();
+        drop(rows);
+        let split = if is_exact { None } else { split() };
+        Ok(Conditioned::Weights(linear::LinearPosterior::new(process, basis, data, split, progress)?.into()))
+    }
+}
+
+/// What a process keeps of its data.
+pub(crate) enum Conditioned {
+    Rows {
+        rows: Arc<Rows>,
+        engine: Engine,
+        neighbours: Option<usize>,
+        /// Built by the first prediction, so that fitting and saving do not pay for it.
+        posterior: OnceLock<Box<dyn Posterior>>,
+    },
+    Weights(Box<linear::LinearPosterior>),
+}
+
+impl Conditioned {
+    pub fn on_rows(engine: Engine, neighbours: Option<usize>, rows: Rows) -> Self {
+        Self::Rows { rows: Arc::new(rows), engine, neighbours, posterior: OnceLock::new() }
+    }
+
+    pub fn posterior(&self, process: &Process) -> Result<&dyn Posterior> {
+        match self {
+            Self::Weights(posterior) => Ok(&**posterior),
+            Self::Rows { rows, engine, neighbours, posterior } => {
+                // Not `get_or_init`: a thread that waits for work inside it could be handed another prediction.
+                if posterior.get().is_none() {
+                    let _ = posterior.set(match engine {
+                        Engine::Exact => Box::new(exact::ExactPosterior::new(process.clone(), rows.clone())?),
+                        _ => Box::new(vecchia::VecchiaPosterior::new(
+                            process.clone(),
+                            rows.clone(),
+                            *neighbours,
+                        )),
+                    });
+                }
+                Ok(&**posterior.wait())
+            }
+        }
+    }
+}
+
 /// A Gaussian belief about one number.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Moments {
@@ -101,20 +190,6 @@ pub(crate) trait Posterior: Send + Sync {
     /// The field, trend included, at the sites from `first` on. A site's result does not depend on the
     /// others, so callers may cut the work into any tiles.
     fn predict(&self, sites: &Sites, first: usize, out: &mut [Moments]);
-}
-
-pub(crate) fn posterior(
-    engine: Engine,
-    neighbours: Option<usize>,
-    process: &Process,
-    rows: &Arc<Rows>,
-) -> Result<Box<dyn Posterior>> {
-    Ok(match engine {
-        Engine::Vecchia => {
-            Box::new(vecchia::VecchiaPosterior::new(process.clone(), rows.clone(), neighbours))
-        }
-        _ => Box::new(exact::ExactPosterior::new(process.clone(), rows.clone())?),
-    })
 }
 
 /// Adds the negative log density of a Gaussian prediction that missed by `error`, given the derivatives

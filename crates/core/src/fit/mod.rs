@@ -9,7 +9,7 @@ use objective::{Prior, add_repeats, with_total_held};
 
 use crate::engine::exact::ExactLikelihood;
 use crate::engine::vecchia::{VecchiaLikelihood, by_isolation};
-use crate::engine::{Engine, Likelihood};
+use crate::engine::{Engine, Likelihood, Solver};
 use crate::kernel::Role;
 use crate::process::{Process, Rows};
 
@@ -46,7 +46,7 @@ impl Fit {
     pub fn run(
         mut self,
         rows: &mut Rows,
-        (engine, neighbours): (Engine, Option<usize>),
+        &Solver { engine, neighbours, .. }: &Solver,
         progress: &dyn Progress,
         revise: impl FnOnce(&mut Self, &dyn Likelihood) -> Result<()>,
     ) -> Result<Process> {

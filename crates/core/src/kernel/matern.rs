@@ -30,7 +30,7 @@ use crate::space::Space;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Matern {
     pub(crate) space: Space,
-    first_column: usize,
+    pub(crate) first_column: usize,
     pub(crate) variance: Parameter,
     pub(crate) lengthscale: Parameter,
     pub(crate) nu: Parameter,

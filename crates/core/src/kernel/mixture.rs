@@ -10,7 +10,7 @@ use super::heat::{Node, SphereHeat};
 const NEGLIGIBLE: f64 = 45.0;
 
 /// From this ν on, the mixture is a single heat kernel to 12 digits.
-pub(super) const GAUSSIAN_NU: f64 = 1e12;
+pub(crate) const GAUSSIAN_NU: f64 = 1e12;
 
 /// A Matérn correlation and its derivatives in ln ℓ and ln ν, as functions of the squared distance q.
 #[derive(Debug)]

@@ -16,8 +16,10 @@ use geomatern_data::{Result, refuse};
 use geomatern_num::dense::{MatMut, Matrix, for_each_panel};
 use geomatern_num::simd::*;
 use geomatern_num::vectorised;
+pub(crate) use heat::log_multiplicity;
 pub use matern::Matern;
 pub(crate) use metric::Axis;
+pub(crate) use mixture::GAUSSIAN_NU;
 pub use parameter::{Parameter, Role};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -129,6 +131,11 @@ impl Kernel {
                 right.start_from(sites, variance / left.variance(), share);
             }
         }
+    }
+
+    /// Refuses parameters out of range, whatever the sites will be.
+    pub(crate) fn check_alone(&self) -> Result<()> {
+        self.check(&Sites::new(1 << 20, Vec::new())?)
     }
 
     /// Refuses parameters out of range, and sites that the kernel cannot read.

@@ -8,8 +8,7 @@ use serde::de::{DeserializeOwned, IntoDeserializer};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::quantity::{NumberOrText, Quantity};
-use crate::engine::Engine;
-use crate::engine::vecchia::check_neighbours;
+use crate::engine::{Engine, Solver};
 
 /// A model, as a user describes it. A parameter that is given is held fixed, and the others are fitted.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -39,6 +38,8 @@ pub struct Description {
     pub engine: Engine,
     /// Fixes how many neighbours the Vecchia engine conditions on.
     pub neighbours: Option<usize>,
+    /// The number of features of the engine `features`, or of inducing points of `svgp`.
+    pub features: Option<usize>,
     /// Seeds every random choice.
     pub seed: u64,
 }
@@ -56,7 +57,11 @@ impl Description {
                 refuse!("{option} is {value:?}, but must be from {least:?} to {most:?}");
             }
         }
-        check_neighbours(self.neighbours)
+        self.solver().check()
+    }
+
+    pub(crate) fn solver(&self) -> Solver {
+        Solver { engine: self.engine, neighbours: self.neighbours, features: self.features, seed: self.seed }
     }
 }
 

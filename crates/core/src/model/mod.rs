@@ -18,14 +18,15 @@ pub use grid::{GridRequest, Mask};
 pub(crate) use outliers::without_outliers;
 pub(crate) use quantity::DAY;
 pub use quantity::Quantity;
-pub use report::{Anisotropy, Component, Report, TrackError};
+pub use report::{Anisotropy, BasisFit, Component, Report, TrackError};
 use serde::{Deserialize, Serialize};
-pub use stored::Header;
+pub use stored::{Arrays, Header};
 pub(crate) use tracks::Tracks;
 
 use crate::gp::FittedProcess;
 use crate::process::{Measurements, Rows};
 use crate::sites::Sites;
+use crate::validate::Folds;
 
 /// The points that are predicted at a time.
 const RUN: usize = 1 << 16;
@@ -48,6 +49,7 @@ struct About {
     domain: Domain,
     groups: Vec<String>,
     rows: usize,
+    sites: usize,
     dropped: Dropped,
     /// The mean of the squares of the stated errors, for points that state none.
     error_variance: f64,
@@ -101,10 +103,10 @@ impl Model {
             describe: &|row| observations.origins.describe(row),
         };
         let mut rows = Rows::new(&data, description.noise_sd.map(|sd| sd * sd), description.seed)?;
-        let (engine, neighbours) = (description.engine.resolve(rows.len())?, description.neighbours);
+        let (solver, sites) = (description.solver().for_rows(rows.len())?, rows.len());
         let fit = start::start(description, &domain, &rows, tracks)?;
         let mut notes = Vec::new();
-        let process = fit.run(&mut rows, (engine, neighbours), progress, |fit, likelihood| {
+        let process = fit.run(&mut rows, &solver, progress, |fit, likelihood| {
             let mut choice = form::Choice { description, domain: &domain, fit, likelihood, progress };
             choice.simplify()?;
             if !choice.has_structure()? {
@@ -112,6 +114,9 @@ impl Model {
             }
             Ok(())
         })?;
+        let split =
+            || Folds::new(observations, &domain, 5, solver.seed).ok().map(|folds| folds.rest_and_first());
+        let conditioned = solver.condition(&process, rows, &data, split, progress)?;
         if domain.period.is_some() && !domain.has_time {
             notes.push("all rows have the same time, so the model does not depend on time".to_owned());
         }
@@ -121,11 +126,15 @@ impl Model {
             domain: domain.clone(),
             groups: groups.iter().map(|group| group.name.clone()).collect(),
             rows: values.len(),
+            sites,
             dropped: observations.dropped.clone(),
             error_variance: points.error.iter().flatten().map(|sd| sd * sd / values.len() as f64).sum(),
             notes,
         };
-        Ok(Self { about, fitted: FittedProcess::new(process, rows, engine, neighbours)? })
+        Ok(Self {
+            about,
+            fitted: FittedProcess { process, engine: solver.engine, columns: data.columns, conditioned },
+        })
     }
 
     /// The description that was fitted, with the names of the columns that were read.
@@ -181,9 +190,7 @@ impl Model {
         let mut out = Predictions { mean: unknown(), sd: unknown(), sd_obs: unknown() };
         for run in (0..points.len()).step_by(RUN).map(|first| first..points.len().min(first + RUN)) {
             let rows: Vec<usize> = run.clone().filter(|&row| is_usable(row) && is_wanted(row)).collect();
-            let sites = Sites::from_fn(rows.len(), self.fitted.rows.sites.columns(), |at, site| {
-                place(rows[at], site)
-            });
+            let sites = Sites::from_fn(rows.len(), self.fitted.columns, |at, site| place(rows[at], site));
             for (&row, field) in rows.iter().zip(self.fitted.predict_watched(&sites, progress)?) {
                 let stated = points
                     .error

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::Model;
 use super::quantity::DAY;
-use crate::engine::Engine;
+use crate::engine::{Conditioned, Engine};
 use crate::kernel::{Kernel, Matern};
 use crate::space::Sphere;
 
@@ -46,6 +46,8 @@ pub struct Report {
     pub track_error: Option<TrackError>,
     /// The noise, beyond each row's stated error.
     pub noise_sd: f64,
+    /// For the engines `features` and `svgp`: the size of the basis, and what it misses.
+    pub basis: Option<BasisFit>,
     /// What a user should know of this fit.
     pub notes: Vec<String>,
 }
@@ -88,6 +90,15 @@ pub struct TrackError {
     pub time_scale: f64,
 }
 
+/// A fixed basis, and how well it holds the field.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct BasisFit {
+    /// The number of features, or of inducing points.
+    pub size: usize,
+    /// The error that held-out rows show beyond what the basis predicts. It is part of every standard error.
+    pub unresolved_sd: f64,
+}
+
 impl Model {
     /// The fitted parameters.
     pub fn report(&self) -> Report {
@@ -125,7 +136,7 @@ impl Model {
             units: about.variable.units.clone(),
             rows: about.rows,
             dropped: about.dropped.clone(),
-            sites: self.fitted.rows.len(),
+            sites: about.sites,
             space: if domain.is_sphere { "sphere" } else { "plane" },
             engine: self.fitted.engine,
             length_unit: domain.site_km().map(|_| "km"),
@@ -147,6 +158,12 @@ impl Model {
                 _ => None,
             },
             noise_sd: self.fitted.noise_sd(),
+            basis: match &self.fitted.conditioned {
+                Conditioned::Weights(posterior) => {
+                    Some(BasisFit { size: posterior.basis.len(), unresolved_sd: posterior.unresolved.sqrt() })
+                }
+                Conditioned::Rows { .. } => None,
+            },
             notes: about.notes.clone(),
         }
     }
@@ -212,6 +229,12 @@ impl fmt::Display for Report {
             line("track error", format!("{}, time scale {}", sd(error.sd), time(error.time_scale)))?;
         }
         line("noise", sd(self.noise_sd))?;
+        if let Some(BasisFit { size, unresolved_sd }) = self.basis {
+            line(
+                "basis",
+                format!("{size} functions; held-out rows add {} to the errors", sd(unresolved_sd)),
+            )?;
+        }
         self.notes.iter().try_for_each(|note| line("note", note.clone()))
     }
 }

@@ -47,6 +47,12 @@ impl Folds {
         Ok(Self { unit, count, of_row: deal(units), beside: deal(across) })
     }
 
+    /// All the rows outside the first fold, and those in it.
+    pub fn rest_and_first(&self) -> [Vec<u32>; 2] {
+        let rows = 0..self.of_row.len() as u32;
+        rows.partition(|&row| self.of_row[row as usize] != 0).into()
+    }
+
     /// The rows to fit, and the rows to predict.
     pub fn split(&self, fold: usize) -> (Vec<u32>, Vec<u32>) {
         let (fold, rows) = (fold as u32, 0..self.of_row.len() as u32);

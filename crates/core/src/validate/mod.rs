@@ -6,7 +6,7 @@ mod scores;
 use std::fmt;
 use std::time::Instant;
 
-use folds::Folds;
+pub(crate) use folds::Folds;
 use geomatern_data::{Observations, Progress, Result, rounded};
 pub use scores::Scores;
 use serde::{Serialize, Serializer};

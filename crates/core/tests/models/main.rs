@@ -2,9 +2,11 @@
 
 mod calibration;
 mod engines;
+mod features;
 mod hard_cases;
 mod invariance;
 mod kernels;
+mod linear_engines;
 mod recovery;
 mod support;
 mod truth;

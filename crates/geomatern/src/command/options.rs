@@ -249,12 +249,15 @@ pub struct ModelOptions {
     /// auto, constant, linear or a number
     #[arg(long, allow_negative_numbers = true)]
     mean: Option<Mean>,
-    /// auto, exact or vecchia; `validate` takes a list
+    /// auto, exact, vecchia, features or svgp; `validate` takes a list
     #[arg(long, value_delimiter = ',')]
     engine: Vec<Engine>,
     /// Fixes how many neighbours the engine vecchia uses
     #[arg(long, value_name = "COUNT")]
     neighbours: Option<usize>,
+    /// The size of the basis of the engines features [default: 2048] and svgp [default: 1024]
+    #[arg(long, value_name = "COUNT")]
+    features: Option<usize>,
     /// A TOML file of data and model options, which the command line overrides
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -286,6 +289,7 @@ impl FitOptions {
             mean: model.mean.unwrap_or(base.mean),
             engine: model.engine.first().copied().unwrap_or(base.engine),
             neighbours: model.neighbours.or(base.neighbours),
+            features: model.features.or(base.features),
             seed: seed.unwrap_or(base.seed),
         };
         description.check().map(|()| (inputs, description, model.engine))

@@ -8,9 +8,11 @@ use geomatern::{Points, Silent, load};
 use crate::support::*;
 
 /// The fixtures' names and options. With more neighbours than rows, how they are chosen does not matter.
-const FIXTURES: [(&str, &str); 2] = [
+const FIXTURES: [(&str, &str); 4] = [
     ("exact", "--value v --time none --engine exact --mean linear"),
     ("vecchia", "--value v --group pass --error v_error --engine vecchia --neighbours 100"),
+    ("features", "--value v --group pass --engine features --features 12"),
+    ("svgp", "--value v --error v_error --engine svgp --features 12"),
 ];
 
 fn fixture(name: &str) -> PathBuf {
