@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use geomatern_core::{Description, Engine, Header, Mask, Model, Split, Validation};
+use geomatern_core::{Description, Engine, Header, Model, Split, Validation};
 use geomatern_data::{Attributes, Error, Grid, Observations, Progress, Result, Selection, refuse};
 use geomatern_io::{MapWriter, PointsFile, archive, read_map, read_observations};
 use serde_json::{Value, json};
@@ -91,19 +91,9 @@ pub trait ModelFiles {
         progress: &dyn Progress,
     ) -> Result<usize>;
 
-    /// Starts a map file, which [`Model::predict_runs`] can fill in constant memory.
+    /// Starts a map file, CF NetCDF or for a `.csv` name a table, which [`Model::predict_runs`] can fill in constant memory.
     fn map_writer(&self, grid: &Grid, output: impl AsRef<Path>, attributes: &Attributes)
     -> Result<MapWriter>;
-
-    /// Writes a map in constant memory, as CF NetCDF or, to a `.csv` name, as a table.
-    fn write_map(
-        &self,
-        grid: &Grid,
-        mask: Mask,
-        output: impl AsRef<Path>,
-        attributes: &Attributes,
-        progress: &dyn Progress,
-    ) -> Result<()>;
 }
 
 impl ModelFiles for Model {
@@ -137,19 +127,6 @@ impl ModelFiles for Model {
         attributes: &Attributes,
     ) -> Result<MapWriter> {
         MapWriter::new(output.as_ref(), grid, &self.outputs(), &provenance(self, attributes))
-    }
-
-    fn write_map(
-        &self,
-        grid: &Grid,
-        mask: Mask,
-        output: impl AsRef<Path>,
-        attributes: &Attributes,
-        progress: &dyn Progress,
-    ) -> Result<()> {
-        let mut writer = self.map_writer(grid, output, attributes)?;
-        self.predict_runs(grid, mask, progress, |first, run| writer.write(first, &run.columns()))?;
-        writer.finish()
     }
 }
 

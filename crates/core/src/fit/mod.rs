@@ -134,7 +134,7 @@ impl Fit {
     }
 
     /// The process with the trend at its optimum, and the trend's errors.
-    fn settle_trend(&self) -> Result<Process> {
+    pub fn settle_trend(&self) -> Result<Process> {
         let (mut process, terms, (gradient, information)) =
             (self.process.clone(), self.process.trend.len(), self.along_trend()?);
         let (step, covariance) = (information.solve(gradient), information.inverse());

@@ -16,13 +16,6 @@ pub(super) struct Prior {
 }
 
 impl Prior {
-    /// For a coefficient of the trend.
-    const FLAT: Self = Self {
-        mean: 0.0,
-        sd: f64::INFINITY,
-        limits: Limits { lower: f64::NEG_INFINITY, upper: f64::INFINITY, stride: f64::INFINITY },
-    };
-
     /// A prior for each variable of a process, around its present value.
     pub fn all_around(start: &Process) -> Vec<Self> {
         let of_field = start.field.parameters().iter().filter(|(_, parameter)| parameter.fitted).count();
@@ -35,7 +28,8 @@ impl Prior {
             }
             prior
         };
-        let of_trend = start.trend.coefficients.iter().map(|_| Self::FLAT);
+        let limits = Limits { lower: f64::NEG_INFINITY, upper: f64::INFINITY, stride: f64::INFINITY };
+        let of_trend = start.trend.terms.iter().map(|term| Self { mean: 0.0, sd: term.prior_sd(), limits });
         start.fitted().into_iter().enumerate().map(prior).chain(of_trend).collect()
     }
 

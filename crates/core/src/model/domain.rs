@@ -94,6 +94,11 @@ impl Domain {
         if self.frame != Frame::Geographic && points.frame == Frame::Geographic {
             refuse!("the model was fitted on x and y, but the points have longitudes and latitudes");
         }
+        if let (Frame::Geographic, Frame::Planar { units: Some(units) }) = (&self.frame, &points.frame)
+            && kilometres_in(units).is_some_and(|km| km != DEGREE_KM)
+        {
+            refuse!("the model needs longitudes and latitudes, but x and y are in {units}");
+        }
         if let Some(lat) =
             points.y.iter().find(|lat| self.frame == Frame::Geographic && lat.is_finite() && lat.abs() > 90.0)
         {

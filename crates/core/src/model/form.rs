@@ -1,16 +1,16 @@
 //! Choosing the model's form. A part stays only if it earns more log likelihood than it has parameters
 //! (Akaike's rule), which keeps the report readable and predictions fast.
 
-use geomatern_data::{Progress, Result};
+use geomatern_data::{Progress, Result, mean_and_variance};
 use geomatern_num::optimise::Effort;
 
-use super::description::{Description, Mean};
+use super::description::Description;
 use super::domain::Domain;
-use super::start::{linear_trend, space};
+use super::start::{linear_trend, may_choose_trend, space};
 use crate::engine::Likelihood;
 use crate::fit::Fit;
 use crate::kernel::{Kernel, Matern, Parameter, Role};
-use crate::process::Process;
+use crate::process::{Process, Term};
 
 const GLANCE: Effort = Effort { tolerance: f64::INFINITY, steps: 0 };
 const TRIAL: Effort = Effort { tolerance: 1.0, steps: 6 };
@@ -36,35 +36,39 @@ impl Choice<'_> {
             let isotropic = |scale: &mut Matern| *scale = scale.clone().isotropic(space(self.domain, false));
             self.take_best([self.edited(|process| scales(process).for_each(isotropic))], CLEARLY)?;
         }
-        while self.fit.process.field.parts().len() > 1 {
-            let merged: Vec<_> = (1..self.fit.process.field.parts().len())
-                .map(|second| self.edited(|process| merge(process, second)))
-                .collect();
+        let has_several = |choice: &Self| choice.fit.process.field.parts().len() > 1;
+        // A scale finer than the rows can see is noise, and must not count as error of the map.
+        while has_several(self) && self.fit.process.noise.fitted && self.description.sd.is_none() {
+            let shortest = self.shortest_scale();
+            if !self.take_best([self.edited(|process| turn_into_noise(process, shortest))], 2.0)? {
+                break;
+            }
+        }
+        while has_several(self) {
+            let seconds = 1..self.fit.process.field.parts().len();
+            let merged: Vec<_> =
+                seconds.map(|second| self.edited(|process| merge(process, second))).collect();
             if !self.take_best(merged, 1.0)? {
                 break;
             }
         }
-        if self.description.mean == Mean::Auto {
+        if self.fit.process.trend.slopes().count() == 0
+            && may_choose_trend(self.description, self.domain, self.likelihood.rows())
+        {
             self.try_trend()?;
         }
         Ok(())
     }
 
+    fn shortest_scale(&mut self) -> usize {
+        let lengths = scales(&mut self.fit.process).map(|scale| scale.lengthscale.value).enumerate();
+        lengths.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(index, _)| index)
+    }
+
     /// A long scale can mimic a trend, and extrapolates more safely. So the trend is tested with the
     /// covariance held, and must explain clearly more than that does.
     fn try_trend(&mut self) -> Result<()> {
-        let (rows, trend) = (self.likelihood.rows(), &self.fit.process.trend);
-        let has_given_field = self
-            .fit
-            .process
-            .field
-            .parameters()
-            .iter()
-            .all(|(role, parameter)| !parameter.fitted || *role == Role::Smoothness);
-        if rows.len() < 30 || has_given_field {
-            return Ok(());
-        }
-        let linear = linear_trend(trend.at(&[]), self.domain, rows);
+        let linear = linear_trend(self.fit.process.trend.at(&[]), self.domain, self.likelihood.rows());
         let mut sloped = self.edited(|process| process.trend = linear.clone());
         sloped.improve(self.likelihood, GLANCE, self.progress)?;
         if linear.len() > 1 && sloped.gain_from_trend()? > CLEARLY * (linear.len() - 1) as f64 {
@@ -78,13 +82,65 @@ impl Choice<'_> {
     pub fn has_structure(&self) -> Result<bool> {
         const EVIDENCE: f64 = 5.0;
         let process = &self.fit.process;
-        if self.description.sd.is_some() || process.trend.len() > 1 {
+        if self.description.sd.is_some() || process.trend.slopes().count() > 0 {
             return Ok(true);
         }
         let faint = Kernel::Offset { column: 0, variance: Parameter::fixed(1e-9 * process.field.variance()) };
         let noise = Parameter::free(process.noise.value + process.field.variance());
         let mut flat = Fit::new(Process { field: faint, noise, ..process.clone() });
         Ok(flat.improve(self.likelihood, TRIAL, self.progress)? > self.fit.cost() + EVIDENCE)
+    }
+
+    /// For values with no structure: hands the field's variance to the noise. With few rows, the doubt
+    /// between the two is real, and stays in the map's errors.
+    pub fn flatten(&mut self) {
+        let Fit { process, prior, .. } = &mut *self.fit;
+        if self.likelihood.len() >= 100 && process.noise.fitted && self.description.lengthscale.is_none() {
+            let variance = process.field.variance();
+            process.noise.value += variance;
+            let longest = terms(&mut prior.field).pop().into_iter();
+            prior.field = Kernel::Sum(longest.collect());
+            let length = 0.3 * self.likelihood.rows().sites.spread(0..self.domain.coordinates());
+            for scale in scales(prior) {
+                *scale =
+                    scale.clone().variance(Parameter::free(1e-3 * process.noise.value)).lengthscale(length);
+            }
+            process.field = prior.field.clone();
+        }
+    }
+
+    /// Makes the offsets of a few large groups, such as missions, terms of the trend. All the rows then
+    /// estimate them together, where each prediction would otherwise do so from its neighbours alone.
+    pub fn pool_offsets(&mut self) -> Result<()> {
+        const MOST_GROUPS: usize = 32;
+        let sites = &self.likelihood.rows().sites;
+        for (index, part) in self.fit.process.shared_error.parts().to_vec().into_iter().enumerate().rev() {
+            let Kernel::Offset { column, variance } = part else { continue };
+            let mut groups = std::collections::BTreeSet::new();
+            if (0..sites.len())
+                .any(|row| groups.insert(sites.row(row)[column] as u32) && groups.len() > MOST_GROUPS)
+            {
+                continue;
+            }
+            let pooled = |variance: f64| {
+                self.edited(|process| {
+                    terms(&mut process.shared_error).remove(index);
+                    let offsets = groups.iter().map(|&group| Term::Offset {
+                        column,
+                        group: f64::from(group),
+                        variance,
+                    });
+                    process.trend = process.trend.clone().with(offsets);
+                })
+            };
+            let mut trial = pooled(100.0 * variance.value);
+            trial.improve(self.likelihood, GLANCE, self.progress)?;
+            let coefficients = trial.settle_trend()?.trend.coefficients;
+            let scatter = mean_and_variance(&coefficients[coefficients.len() - groups.len()..]).1;
+            // The spread of the offsets about their mean, with the kernel's estimate for the one that the mean hides.
+            *self.fit = pooled(scatter + variance.value / groups.len() as f64);
+        }
+        Ok(())
     }
 
     /// The fit with the same edit made to its parameters and to its prior.
@@ -125,6 +181,14 @@ fn scales(process: &mut Process) -> impl Iterator<Item = &mut Matern> {
     terms(&mut process.field)
         .iter_mut()
         .filter_map(|term| if let Kernel::Matern(scale) = term { Some(scale) } else { None })
+}
+
+fn turn_into_noise(process: &mut Process, index: usize) {
+    let gone = terms(&mut process.field).remove(index);
+    process.noise.value += gone.variance();
+    if let (Kernel::Matern(gone), Some(next)) = (gone, scales(process).next()) {
+        *next = next.clone().nu(Parameter { fitted: gone.nu.fitted || next.nu.fitted, ..next.nu });
+    }
 }
 
 /// Replaces a scale and the one before it by one with their variance, and their mean parameters. It has

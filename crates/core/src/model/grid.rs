@@ -82,7 +82,7 @@ impl GridRequest {
         }
         let region = self
             .region
-            .unwrap_or(domain.extent)
+            .unwrap_or_else(|| with_poles(domain))
             .checked(&domain.frame)
             .map_err(|error| error.within("--region"))?;
         let step = match &self.resolution {
@@ -124,7 +124,11 @@ impl GridRequest {
         };
         let instant = |text: &str| match (clock, text.trim().parse::<f64>()) {
             (Clock::Calendar, _) => parse_instant(text.trim()),
-            (_, Ok(number)) if number.is_finite() => Ok(number),
+            (_, Ok(number)) if number == 0.0 || (clock == Clock::Number && number.is_finite()) => Ok(number),
+            (Clock::Elapsed, _) => match text.trim().strip_prefix('-') {
+                Some(ago) => Ok(-ago.parse::<Quantity>()?.duration(clock)?),
+                None => text.parse::<Quantity>()?.duration(clock),
+            },
             _ => refuse!("the data's times are numbers, but {text:?} is not one"),
         };
         let steps = match text.split('/').collect::<Vec<_>>()[..] {
@@ -147,6 +151,17 @@ impl GridRequest {
         }
         check_size(steps.count).map(|()| Some((clock, steps.list())))
     }
+}
+
+/// The data's extent, taken on to a pole that they surround closely.
+fn with_poles(Domain { extent, is_sphere, .. }: &Domain) -> Region {
+    let reach = if *is_sphere && extent.east - extent.west >= 360.0 {
+        0.1 * (extent.north - extent.south)
+    } else {
+        0.0
+    };
+    let edge = |lat: f64| if reach > 0.0 && 90.0 - lat.abs() < reach { 90.0_f64.copysign(lat) } else { lat };
+    Region { south: edge(extent.south), north: edge(extent.north), ..*extent }
 }
 
 /// Evenly spaced numbers, counted before any is made.

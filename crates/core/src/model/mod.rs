@@ -23,14 +23,17 @@ use serde::{Deserialize, Serialize};
 pub use stored::{Arrays, Header};
 pub(crate) use tracks::Tracks;
 
+use crate::engine::Engine;
 use crate::gp::FittedProcess;
-use crate::process::{Measurements, Rows};
+use crate::process::{Measurements, NO_GROUP, Rows};
 use crate::sites::Sites;
 use crate::validate::Folds;
 
 /// The points that are predicted at a time.
 const RUN: usize = 1 << 16;
 
+const FEW_PLACES: &str =
+    "the rows lie at few places, which leaves the lengthscales in doubt: check the errors with `validate`";
 const NO_STRUCTURE: &str =
     "the values show no spatial structure beyond what noise would: the map says little more than their mean";
 
@@ -51,7 +54,7 @@ struct About {
     rows: usize,
     sites: usize,
     dropped: Dropped,
-    /// The mean of the squares of the stated errors, for points that state none.
+    /// The typical variance of the stated errors, for points that state none.
     error_variance: f64,
     notes: Vec<String>,
 }
@@ -105,14 +108,18 @@ impl Model {
         let mut rows = Rows::new(&data, description.noise_sd.map(|sd| sd * sd), description.seed)?;
         let (solver, sites) = (description.solver().for_rows(rows.len())?, rows.len());
         let fit = start::start(description, &domain, &rows, tracks)?;
-        let mut notes = Vec::new();
+        let mut notes = Vec::from_iter(outliers::warning(observations));
+        if rows.len() > start::LEAST_PLACES && !start::has_many_places(&domain, &rows) {
+            notes.push(FEW_PLACES.to_owned());
+        }
         let process = fit.run(&mut rows, &solver, progress, |fit, likelihood| {
             let mut choice = form::Choice { description, domain: &domain, fit, likelihood, progress };
             choice.simplify()?;
             if !choice.has_structure()? {
                 notes.push(NO_STRUCTURE.to_owned());
+                choice.flatten();
             }
-            Ok(())
+            if solver.engine == Engine::Exact { Ok(()) } else { choice.pool_offsets() }
         })?;
         let split =
             || Folds::new(observations, &domain, 5, solver.seed).ok().map(|folds| folds.rest_and_first());
@@ -128,7 +135,7 @@ impl Model {
             rows: values.len(),
             sites,
             dropped: observations.dropped.clone(),
-            error_variance: points.error.iter().flatten().map(|sd| sd * sd / values.len() as f64).sum(),
+            error_variance: points.error.as_deref().map_or(0.0, outliers::typical_variance),
             notes,
         };
         Ok(Self {
@@ -187,19 +194,21 @@ impl Model {
         let is_usable = |row: usize| {
             [&points.x, &points.y].into_iter().chain(times).all(|column| column[row].is_finite())
         };
+        let shared = process.error_variance();
         let mut out = Predictions { mean: unknown(), sd: unknown(), sd_obs: unknown() };
         for run in (0..points.len()).step_by(RUN).map(|first| first..points.len().min(first + RUN)) {
             let rows: Vec<usize> = run.clone().filter(|&row| is_usable(row) && is_wanted(row)).collect();
-            let sites = Sites::from_fn(rows.len(), self.fitted.columns, |at, site| place(rows[at], site));
+            let sites = Sites::from_fn(rows.len(), self.fitted.columns, |at, site| {
+                site.fill(NO_GROUP);
+                place(rows[at], site);
+            });
             for (&row, field) in rows.iter().zip(self.fitted.predict_watched(&sites, progress)?) {
                 let stated = points
                     .error
                     .as_ref()
                     .map(|errors| errors[row].powi(2))
                     .filter(|variance| variance.is_finite());
-                let errors = process.shared_error.variance()
-                    + process.noise.value
-                    + stated.unwrap_or(self.about.error_variance);
+                let errors = shared + stated.unwrap_or(self.about.error_variance);
                 (out.mean[row], out.sd[row], out.sd_obs[row]) =
                     (field.mean, field.variance.sqrt(), (field.variance + errors).sqrt());
             }

@@ -1,14 +1,16 @@
 //! Values that cannot be measurements of the same thing as the rest: undeclared fill values, and blunders.
 
 use std::borrow::Cow;
+use std::ops::RangeInclusive;
 
-use geomatern_data::{Observations, range};
+use geomatern_data::{Observations, mean_and_variance, range, rounded};
 
 use crate::statistics::median;
 
-/// A blunder lies this many times further outside the other values than they range. Storms and eddies
-/// come nowhere near that, since their flanks are in the data too.
-const BLUNDER: f64 = 50.0;
+/// A blunder lies this many times further outside the other values than most of them range, and
+/// [`LEAP`] times further than all of them do. The flanks of a storm or an eddy bridge such gaps.
+const BLUNDER: f64 = 20.0;
+const LEAP: f64 = 10.0;
 /// Blunders are at most one row in this many.
 const RARITY: usize = 20;
 /// Fewer distinct values have no range to judge by.
@@ -16,21 +18,10 @@ const LEAST_DISTINCT: usize = 8;
 
 /// Whether a number is one that people write for "missing".
 fn is_fill(value: f64) -> bool {
+    #[rustfmt::skip]
     const USUAL: [f64; 14] = [
-        99.9,
-        99.99,
-        999.0,
-        999.9,
-        999.99,
-        9999.0,
-        9999.9,
-        99999.0,
-        999999.0,
-        32767.0,
-        32768.0,
-        65535.0,
-        2147483647.0,
-        2147483648.0,
+        99.9, 99.99, 999.0, 999.9, 999.99, 9999.0, 9999.9, 99999.0, 999999.0,
+        32767.0, 32768.0, 65535.0, 2147483647.0, 2147483648.0,
     ];
     // These get rounded on their way through text and single precision.
     const HUGE: [f64; 8] = [1e20, 1e30, 1e32, 1e33, 1e34, 1e35, 9.97e36, 3.4e38];
@@ -43,45 +34,80 @@ fn is_fill(value: f64) -> bool {
 
 /// The observations without their gross outliers, which are counted as dropped.
 pub(crate) fn without_outliers(observations: &Observations) -> Cow<'_, Observations> {
-    let Some((low, high)) = believable(&observations.values) else { return Cow::Borrowed(observations) };
-    let rows = 0..observations.len() as u32;
-    let (kept, dropped): (Vec<_>, Vec<_>) =
-        rows.partition(|&row| (low..=high).contains(&observations.values[row as usize]));
-    if dropped.is_empty() {
+    let Observations { points, values, .. } = observations;
+    let columns = [(values, true), (&points.x, false), (&points.y, false)];
+    let limits = columns.map(|(column, may_blunder)| believable(column, may_blunder));
+    let reason = |row: usize| {
+        let ((column, is_value), _) =
+            columns.iter().zip(&limits).find(|((column, _), limits)| !limits.contains(&column[row]))?;
+        // Smaller fill values are good longitudes.
+        (*is_value || column[row].abs() >= 999.0).then_some(match (is_value, is_fill(column[row])) {
+            (true, true) => "undeclared fill value",
+            (true, false) => "gross outlier",
+            (false, _) => "fill value as a coordinate",
+        })
+    };
+    if (0..values.len()).all(|row| reason(row).is_none()) {
         return Cow::Borrowed(observations);
     }
+    let kept: Vec<u32> = (0..values.len() as u32).filter(|&row| reason(row as usize).is_none()).collect();
     let mut clean = observations.select(&kept);
-    for row in dropped {
-        let reason = if is_fill(observations.values[row as usize]) {
-            "undeclared fill value"
-        } else {
-            "gross outlier"
-        };
-        *clean.dropped.entry(reason.to_owned()).or_default() += 1;
-    }
+    (0..values.len())
+        .filter_map(reason)
+        .for_each(|reason| *clean.dropped.entry(reason.to_owned()).or_default() += 1);
     Cow::Owned(clean)
 }
 
-/// The range of the values that belong together. A usual fill value need only be further outside it than
-/// it is wide, and may be common.
-fn believable(values: &[f64]) -> Option<(f64, f64)> {
-    let mut ordinary: Vec<f64> = values.iter().copied().filter(|&value| !is_fill(value)).collect();
-    let centre = median(ordinary.iter().copied())?;
+/// The numbers that belong with the others. A usual fill value need only be further outside them than they
+/// range, and may be common.
+fn believable(numbers: &[f64], may_blunder: bool) -> RangeInclusive<f64> {
+    let ordinary = || numbers.iter().copied().filter(|&number| !is_fill(number));
+    let without = may_blunder.then(|| range_without_blunders(ordinary().collect())).flatten();
+    match without.unwrap_or_else(|| range(ordinary())) {
+        (low, high) if low < high || (low == high && may_blunder) => low - (high - low)..=high + (high - low),
+        _ => f64::NEG_INFINITY..=f64::INFINITY,
+    }
+}
+
+fn range_without_blunders(mut values: Vec<f64>) -> Option<(f64, f64)> {
+    let centre = median(values.iter().copied())?;
     let by_distance = |a: &f64, b: &f64| (a - centre).abs().total_cmp(&(b - centre).abs());
-    let bulk = ordinary.len() - ordinary.len() / RARITY;
-    ordinary.select_nth_unstable_by(bulk - 1, by_distance);
-    let (bulk, tails) = ordinary.split_at_mut(bulk);
+    let bulk = values.len() - values.len() / RARITY;
+    values.select_nth_unstable_by(bulk - 1, by_distance);
+    let (bulk, tails) = values.split_at_mut(bulk);
     let mut distinct = std::collections::HashSet::new();
     bulk.iter().find(|value| distinct.insert(value.to_bits()) && distinct.len() == LEAST_DISTINCT)?;
     tails.sort_unstable_by(by_distance);
     let (mut low, mut high) = range(bulk.iter().copied());
+    let least_gap = BLUNDER * (high - low);
     for &value in &*tails {
-        if (low - value).max(value - high) > BLUNDER * (high - low) {
+        if (low - value).max(value - high) > least_gap.max(LEAP * (high - low)) {
             break;
         }
         (low, high) = (low.min(value), high.max(value));
     }
-    Some((low - (high - low), high + (high - low)))
+    Some((low, high))
+}
+
+/// A note, if a few of the values that were kept would dominate a Gaussian model.
+pub(super) fn warning(Observations { values, origins, .. }: &Observations) -> Option<String> {
+    let (mean, variance) = mean_and_variance(values);
+    let square = |row: &usize| (values[*row] - mean).powi(2);
+    let extreme: Vec<usize> = (0..values.len()).filter(|row| square(row) > 36.0 * variance).collect();
+    let worst = *extreme.iter().max_by(|a, b| square(a).total_cmp(&square(b)))?;
+    let share = extreme.iter().map(square).sum::<f64>() / (variance * values.len() as f64);
+    (share > 0.25).then(|| {
+        let (count, place, value) = (extreme.len(), origins.describe(worst), rounded(values[worst], 5));
+        format!("extreme rows ({count}) hold {:.0}% of the variance, above all {place} with {value}: if they are faults, remove them with --keep", 100.0 * share)
+    })
+}
+
+/// The mean square of some stated errors, less those that only say that a row is worthless.
+pub(super) fn typical_variance(errors: &[f64]) -> f64 {
+    let limits = believable(errors, true);
+    let squares: Vec<f64> =
+        errors.iter().filter(|error| limits.contains(error)).map(|error| error * error).collect();
+    mean_and_variance(&squares).0
 }
 
 #[cfg(test)]
@@ -103,7 +129,16 @@ mod tests {
         let fills = |count| vec![("undeclared fill value".to_owned(), count)];
         assert_eq!(dropped(|x| 270.0 + 40.0 * x.sin(), &[-999.0, 9.97e36]), fills(2));
         assert_eq!(dropped(f64::sin, &[f64::from(-999.9_f32); 900]), fills(900));
+        assert_eq!(dropped(|x| f64::from(x < 3.0), &[-999.0]), fills(1));
+        assert_eq!(dropped(|x| 0.1 * x.sin(), &[3.0, 120.0, -300.0]), [("gross outlier".to_owned(), 2)]);
         assert_eq!(dropped(|x| 0.3 * x.sin(), &[120.0, -340.0, 610.0]), [("gross outlier".to_owned(), 3)]);
+    }
+
+    #[test]
+    fn fill_values_spoil_neither_the_extent_nor_the_typical_error() {
+        let points = Points::geographic(vec![3.0, 9.0, -999.0, 5.0], vec![40.0, 41.0, 42.0, 43.0]);
+        assert_eq!(without_outliers(&Observations::new("v", points, vec![1.0; 4])).points.x, [3.0, 9.0, 5.0]);
+        assert_eq!(typical_variance(&[0.5, 0.5, 999.0]), 0.25);
     }
 
     #[test]

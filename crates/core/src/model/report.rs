@@ -124,13 +124,15 @@ impl Model {
         components.sort_by(|a, b| a.lengthscale.total_cmp(&b.lengthscale));
         let slope = |axis: usize| {
             trend
-                .slopes
-                .iter()
-                .zip(&trend.coefficients[1..])
-                .filter_map(|(slope, c)| Some(slope.get(axis)? * c / km))
+                .slopes()
+                .filter_map(|(weights, coefficient)| Some(weights.get(axis)? * coefficient / km))
                 .sum()
         };
-        let shared = process.shared_error.parts();
+        let (shared, mut offsets) = (process.shared_error.parts(), trend.offset_variances());
+        offsets.extend(shared.iter().filter_map(|part| match part {
+            Kernel::Offset { column, variance } => Some((*column, variance.value)),
+            _ => None,
+        }));
         Report {
             value: about.variable.name.clone(),
             units: about.variable.units.clone(),
@@ -142,13 +144,13 @@ impl Model {
             length_unit: domain.site_km().map(|_| "km"),
             time_unit: has_days.then_some("days"),
             mean: trend.at(&trend.centre),
-            trend: (trend.len() > 1).then(|| (0..trend.centre.len()).map(slope).collect()),
+            trend: (trend.slopes().count() > 0).then(|| (0..trend.centre.len()).map(slope).collect()),
             components,
             group_sd: about
                 .groups
                 .iter()
                 .cloned()
-                .zip(shared.iter().map(|offsets| offsets.variance().sqrt()))
+                .zip(offsets.values().map(|variance| variance.sqrt()))
                 .collect(),
             track_error: match shared.last() {
                 Some(Kernel::Matern(error)) => Some(TrackError {

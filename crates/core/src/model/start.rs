@@ -14,7 +14,9 @@ use crate::statistics::{distance, median};
 
 /// Fewer distinct sites, or measurements of the noise, cannot tell a parameter.
 const LEAST_TO_FIT: usize = 5;
-/// The distinct sites that it takes to try two scales and anisotropy, and three scales.
+/// Fewer places show a trend or an anisotropy by chance.
+pub(super) const LEAST_PLACES: usize = 30;
+/// The distinct sites that it takes to try two scales, and three scales.
 const LEAST_FOR_SCALES: [usize; 2] = [30, 200];
 
 /// The fullest model that the description allows and the rows could support. If the data lie along
@@ -27,6 +29,7 @@ pub(super) fn start(
 ) -> Result<Fit> {
     let (mean, variance) = mean_and_variance(&rows.values);
     check_enough(description, domain, rows, variance)?;
+    let (trend, variance) = trend(description, domain, rows, (mean, variance));
     let total = description.sd.map_or(variance, |sd| sd * sd);
     // Errors start from the data's variance, not from a given one, which may be deliberately vague.
     let scatter = rows
@@ -50,11 +53,7 @@ pub(super) fn start(
     // A floor under stated errors can be left out where there is too little to fit it from.
     let floor = (rows.measurements() < LEAST_TO_FIT).then_some(0.0);
     let process = Process {
-        trend: match description.mean {
-            Mean::Known(level) => Trend::known(level),
-            Mean::Linear => linear_trend(mean, domain, rows),
-            Mean::Auto | Mean::Constant => Trend::constant(mean),
-        },
+        trend,
         field: Kernel::Sum(scales(description, domain, rows, total, crossing.is_some())?),
         shared_error: Kernel::Sum(shared_errors),
         noise: Parameter::given_or(description.noise_sd.map(|sd| sd * sd).or(floor), 0.05 * error),
@@ -62,6 +61,39 @@ pub(super) fn start(
     process.check(&rows.sites)?;
     let is_shared = description.sd.is_some() && process.field.parts().len() > 1;
     Ok(Fit::new(process).with_field_variance(is_shared.then_some(total)))
+}
+
+/// The trend to start from, and the variance about it. A slope that dwarfs all else is taken at once: a
+/// long scale would have to grow so vast to mimic it that rounding would hide the rest.
+fn trend(
+    description: &Description,
+    domain: &Domain,
+    rows: &Rows,
+    (mean, variance): (f64, f64),
+) -> (Trend, f64) {
+    let mut linear = linear_trend(mean, domain, rows);
+    let left = linear.fit_roughly(&rows.sites, &rows.values).max(1e-12 * variance);
+    match description.mean {
+        Mean::Known(level) => (Trend::known(level), variance),
+        Mean::Linear => (linear, if rows.len() >= LEAST_PLACES { left } else { variance }),
+        Mean::Auto if left < 0.03 * variance && may_choose_trend(description, domain, rows) => (linear, left),
+        Mean::Auto | Mean::Constant => (Trend::constant(mean), variance),
+    }
+}
+
+/// Whether the data may ask for a linear trend. A user who gives the whole field expects that field alone.
+pub(super) fn may_choose_trend(description: &Description, domain: &Domain, rows: &Rows) -> bool {
+    let has_given_field = description.sd.is_some() && description.lengthscale.is_some();
+    description.mean == Mean::Auto && !has_given_field && has_many_places(domain, rows)
+}
+
+/// Whether there are places enough to tell a direction. Stations count once, however often they measure.
+pub(super) fn has_many_places(domain: &Domain, rows: &Rows) -> bool {
+    let place = |row: usize| {
+        rows.sites.row(row)[..domain.coordinates()].iter().map(|x| x.to_bits()).collect::<Vec<_>>()
+    };
+    let mut places = std::collections::HashSet::new();
+    (0..rows.len().min(100_000)).any(|row| places.insert(place(row)) && places.len() == LEAST_PLACES)
 }
 
 /// A trend across a thin strip of data, or along the radius under a small region, would run wild outside it.
@@ -146,11 +178,12 @@ fn scales(
         }
     };
     let is_alone = starts.len() == 1;
+    let can_stretch = !is_alone && has_many_places(domain, rows);
     // One stretch for a whole globe describes its zones of climate. Tracks see too few directions to fit it.
     let has_zones =
-        domain.is_sphere && !is_along_track && Trend::linear(0.0, &rows.sites, 3, 0.4).slopes.len() == 3;
+        domain.is_sphere && !is_along_track && Trend::linear(0.0, &rows.sites, 3, 0.4).slopes().count() == 3;
     let component = |(index, &(start, share)): (usize, &(f64, f64))| -> Kernel {
-        let is_stretched = !is_alone && (!domain.is_sphere || (has_zones && index + 1 == starts.len()));
+        let is_stretched = can_stretch && (!domain.is_sphere || (has_zones && index + 1 == starts.len()));
         // Longer scales are hidden under the shortest, which alone shows how smooth the field is.
         let nu = Parameter { value: 1.5, fitted: index == 0 && rows.len() >= LEAST_FOR_SCALES[0] };
         let is_product = domain.is_sphere && lengthscale.is_some();

@@ -8,7 +8,7 @@ use geomatern_data::{Result, refuse};
 pub(crate) use order::mix;
 pub(crate) use rows::{Measurements, Rows};
 use serde::{Deserialize, Serialize};
-pub(crate) use trend::Trend;
+pub(crate) use trend::{NO_GROUP, Term, Trend};
 
 use crate::kernel::{Kernel, Parameter, Role};
 use crate::sites::Sites;
@@ -65,6 +65,11 @@ impl Process {
         }
         moved.trend.coefficients.copy_from_slice(&variables[roles.len()..]);
         moved
+    }
+
+    /// The variance of a new observation's errors, beyond the one that it states.
+    pub fn error_variance(&self) -> f64 {
+        self.shared_error.variance() + self.trend.offset_variances().values().sum::<f64>() + self.noise.value
     }
 
     /// The variance of each row's own noise.

@@ -65,8 +65,11 @@ impl Rows {
                     "{a} and {b} are different values at one place, which a noise of zero cannot explain: let the noise be fitted"
                 );
             }
-            // Where the noise is unknown, identical rows are more likely copies than proof that there is none.
-            if noise.is_some() || set.iter().any(|index| repeat(index).value != repeat(first).value) {
+            // Where nothing is known of the noise, identical rows are more likely copies than proof that there is none.
+            if noise.is_some()
+                || error_variance(*first) > 0.0
+                || set.iter().any(|index| repeat(index).value != repeat(first).value)
+            {
                 repeats.push((row, set.iter().map(repeat).collect()));
             }
         }

@@ -1,10 +1,13 @@
-//! The prior mean: a known level, plus fitted multiples of a constant and of linear functions of position.
+//! The prior mean: a known level, plus fitted multiples of a few functions of the site.
 
 use geomatern_data::{Result, refuse};
 use geomatern_num::dense::{Matrix, symmetric_eigen};
 use serde::{Deserialize, Serialize};
 
 use crate::sites::Sites;
+
+/// The group number of a site at which the field itself is predicted.
+pub(crate) const NO_GROUP: f64 = -1.0;
 
 /// The prior mean of a process.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -13,12 +16,32 @@ pub(crate) struct Trend {
     pub level: f64,
     /// Where the slopes are zero.
     pub centre: Vec<f64>,
-    /// For each linear function, its weights on the leading columns of a site.
-    pub slopes: Vec<Vec<f64>>,
-    /// Those of the constant and of each linear function. Empty if the mean is known.
+    pub terms: Vec<Term>,
+    /// One for each term.
     pub coefficients: Vec<f64>,
     /// The covariance of the coefficients' errors, row by row. Empty before a fit.
     pub covariance: Vec<f64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Term {
+    Constant,
+    /// A linear function, by its weights on the leading columns of a site.
+    Slope(Vec<f64>),
+    /// 1 in one group and 0 elsewhere. Its coefficient, the group's offset, has a prior of this variance.
+    Offset {
+        column: usize,
+        group: f64,
+        variance: f64,
+    },
+}
+
+impl Term {
+    /// The standard deviation of its coefficient's prior.
+    pub fn prior_sd(&self) -> f64 {
+        if let Self::Offset { variance, .. } = self { variance.sqrt() } else { f64::INFINITY }
+    }
 }
 
 impl Trend {
@@ -26,18 +49,18 @@ impl Trend {
         Self {
             level,
             centre: Vec::new(),
-            slopes: Vec::new(),
+            terms: Vec::new(),
             coefficients: Vec::new(),
             covariance: Vec::new(),
         }
     }
 
     pub fn constant(start: f64) -> Self {
-        Self { coefficients: vec![0.0], ..Self::known(start) }
+        Self::known(start).with([Term::Constant])
     }
 
     /// Linear along each principal direction of the first `columns` columns in which the sites spread at
-    /// least `least_spread` times as far as in the widest.
+    /// least `least_spread` times as far as in the widest. Over the sites, its terms are near orthonormal.
     pub fn linear(start: f64, sites: &Sites, columns: usize, least_spread: f64) -> Self {
         let centre = sites.centre(columns);
         let mut scatter = Matrix::zeros(columns, columns);
@@ -48,39 +71,82 @@ impl Trend {
             }
         }
         let (variances, directions) = symmetric_eigen(&scatter);
-        let slopes: Vec<Vec<f64>> = (0..columns)
-            .filter(|&axis| variances[axis] > least_spread.powi(2) * variances[columns - 1])
-            .map(|axis| directions.col(axis).iter().map(|weight| weight / variances[axis].sqrt()).collect())
-            .collect();
-        Self { centre, coefficients: vec![0.0; slopes.len() + 1], slopes, ..Self::known(start) }
+        let axes =
+            (0..columns).filter(|&axis| variances[axis] > least_spread.powi(2) * variances[columns - 1]);
+        let slope = |axis: usize| {
+            Term::Slope(directions.col(axis).iter().map(|weight| weight / variances[axis].sqrt()).collect())
+        };
+        Self { centre, ..Self::constant(start) }.with(axes.map(slope))
+    }
+
+    /// The same with more terms, whose coefficients start at zero.
+    pub fn with(mut self, terms: impl IntoIterator<Item = Term>) -> Self {
+        self.terms.extend(terms);
+        self.coefficients.resize(self.terms.len(), 0.0);
+        self
+    }
+
+    /// Moves the coefficients of near orthonormal terms to their least-squares values on the first rows.
+    /// Returns the mean square that is left.
+    pub fn fit_roughly(&mut self, sites: &Sites, values: &[f64]) -> f64 {
+        let rows = 0..values.len().min(10_000);
+        let mean =
+            |term: &dyn Fn(usize) -> f64| rows.clone().map(term).sum::<f64>() / rows.len().max(1) as f64;
+        for index in (0..self.len()).cycle().take(4 * self.len()) {
+            let step =
+                mean(&|row| (values[row] - self.at(sites.row(row))) * self.basis(index, sites.row(row)));
+            self.coefficients[index] += step;
+        }
+        mean(&|row| (values[row] - self.at(sites.row(row))).powi(2))
     }
 
     pub fn check(&self, sites: &Sites) -> Result<()> {
-        let has_its_slopes =
-            self.len().saturating_sub(1) == self.slopes.len() && self.centre.len() <= sites.columns();
+        let is_sound = |term: &Term| !matches!(term, Term::Offset { column, variance, .. } if *column >= sites.columns() || *variance <= 0.0);
+        let is_whole =
+            self.coefficients.len() == self.len() && [0, self.len().pow(2)].contains(&self.covariance.len());
         if !(self.level.is_finite()
-            && has_its_slopes
-            && [0, self.len().pow(2)].contains(&self.covariance.len()))
+            && is_whole
+            && self.centre.len() <= sites.columns()
+            && self.terms.iter().all(is_sound))
         {
-            refuse!("the mean is not a finite constant or a linear function of the sites");
+            refuse!("the mean is not a finite function of the sites");
         }
         Ok(())
     }
 
     /// The number of fitted coefficients.
     pub fn len(&self) -> usize {
-        self.coefficients.len()
+        self.terms.len()
     }
 
-    /// The value of one of the functions.
+    /// The weights and the coefficient of each linear term.
+    pub fn slopes(&self) -> impl Iterator<Item = (&[f64], f64)> {
+        let terms = self.terms.iter().zip(&self.coefficients);
+        terms.filter_map(|(term, &coefficient)| {
+            if let Term::Slope(weights) = term { Some((&weights[..], coefficient)) } else { None }
+        })
+    }
+
+    /// The variance of the offsets of each group column that is among the terms.
+    pub fn offset_variances(&self) -> std::collections::BTreeMap<usize, f64> {
+        let offset = |term: &Term| {
+            if let Term::Offset { column, variance, .. } = *term { Some((column, variance)) } else { None }
+        };
+        self.terms.iter().filter_map(offset).collect()
+    }
+
+    /// The value of one of the terms.
     #[inline]
     pub fn basis(&self, index: usize, site: &[f64]) -> f64 {
-        let Some(slope) = index.checked_sub(1).map(|index| &self.slopes[index]) else { return 1.0 };
-        slope
-            .iter()
-            .zip(site.iter().zip(&self.centre))
-            .map(|(weight, (x, centre))| weight * (x - centre))
-            .sum()
+        match &self.terms[index] {
+            Term::Constant => 1.0,
+            Term::Slope(weights) => weights
+                .iter()
+                .zip(site.iter().zip(&self.centre))
+                .map(|(weight, (x, centre))| weight * (x - centre))
+                .sum(),
+            Term::Offset { column, group, .. } => f64::from(site.get(*column) == Some(group)),
+        }
     }
 
     pub fn at(&self, site: &[f64]) -> f64 {
@@ -90,7 +156,10 @@ impl Trend {
 
     /// The covariance of the errors of two combinations of the coefficients.
     pub fn error_covariance(&self, a: impl Fn(usize) -> f64, b: impl Fn(usize) -> f64) -> f64 {
-        let terms = self.covariance.iter().enumerate();
-        terms.map(|(at, covariance)| a(at / self.len()) * covariance * b(at % self.len())).sum()
+        let rows = self.covariance.chunks_exact(self.len().max(1)).enumerate();
+        rows.map(|(i, row)| {
+            a(i) * row.iter().enumerate().map(|(j, covariance)| covariance * b(j)).sum::<f64>()
+        })
+        .sum()
     }
 }

@@ -7,7 +7,7 @@ use std::fmt;
 use std::time::Instant;
 
 pub(crate) use folds::Folds;
-use geomatern_data::{Observations, Progress, Result, rounded};
+use geomatern_data::{Dropped, Observations, Progress, Result, rounded};
 pub use scores::Scores;
 use serde::{Serialize, Serializer};
 
@@ -35,6 +35,8 @@ pub struct Validation {
     pub folds: usize,
     /// The number of rows that were scored.
     pub rows: usize,
+    /// The rows that were left out of the file that was scored, by reason.
+    pub dropped: Dropped,
     /// Each engine's outcome, under the name that it was asked for by.
     #[serde(serialize_with = "as_map")]
     pub engines: Vec<(Engine, Outcome)>,
@@ -70,8 +72,10 @@ impl Validation {
         let asked = if engines.is_empty() { &[description.engine] } else { engines };
         let (mut values, mut tallies) =
             (Vec::new(), vec![(Engine::Auto, Predictions::default(), 0.0); asked.len()]);
+        let mut dropped = Dropped::new();
         let mut score = |train: &Observations, test: &Observations| {
             values.extend(&test.values);
+            dropped.clone_from(&test.dropped);
             asked.iter().zip(&mut tallies).try_for_each(|(&engine, (used, all, seconds))| {
                 let clock = Instant::now();
                 let model = Model::fit(train, &Description { engine, ..description.clone() }, progress)?;
@@ -114,6 +118,7 @@ impl Validation {
             held_out,
             folds,
             rows: values.len(),
+            dropped,
             engines: asked.iter().zip(tallies).map(outcome).collect(),
         })
     }
@@ -134,6 +139,6 @@ impl fmt::Display for Validation {
                 "\n{engine:<9} {rmse:>11} {mae:>11} {crps:>11} {nlpd:>11.3} {coverage:>10.1}% {seconds:>11.2}"
             )?;
         }
-        Ok(())
+        self.dropped.iter().try_for_each(|(reason, count)| write!(f, "\ndropped {count} rows: {reason}"))
     }
 }

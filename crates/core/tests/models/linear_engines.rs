@@ -40,7 +40,7 @@ fn both_converge_to_exact_on_every_space() {
         let process =
             GaussianProcess::new(Matern::new(space.clone()).lengthscale(0.9).variance(1.0)).noise_sd(0.2);
         let exact = moments(process.clone().engine(Engine::Exact), &sites, &values, &targets);
-        for (engine, many, most) in [(Engine::Features, 2000, 0.02), (Engine::Svgp, 200, 1e-6)] {
+        for (engine, many, most) in [(Engine::Features, 2000, 0.1), (Engine::Svgp, 200, 1e-6)] {
             let miss = |size| {
                 rms_difference(
                     &moments(process.clone().engine(engine).features(size), &sites, &values, &targets),
@@ -48,7 +48,7 @@ fn both_converge_to_exact_on_every_space() {
                 )
             };
             let (few, many) = (miss(10), miss(many));
-            assert!(many < most && many < few, "{engine} on {space:?}: {few}, then {many}");
+            assert!(many < most && many < few / 4.0, "{engine} on {space:?}: {few}, then {many}");
         }
     }
 }

@@ -70,16 +70,20 @@ impl LinearPosterior {
             (process.noise.value + process.shared_error.variance(), 1e-8 * process.field.variance());
         let noise = |row: usize| (own + data.errors.map_or(0.0, |errors| errors[row].powi(2))).max(floor);
         let gather = |rows: &[u32]| Sums::gather(process, &basis, data, rows, &noise, progress);
+        // The trend's weights are corrections to its coefficients.
+        let terms = process.trend.terms.iter().zip(&process.trend.coefficients);
+        let of_trend = terms.map(|(term, coefficient)| (-coefficient, term.prior_sd().powi(-2)));
+        let prior: Vec<_> = std::iter::repeat_n((0.0, 1.0), basis.len()).chain(of_trend).collect();
         let (sums, inflation, unresolved) = match split {
             None => (gather(&(0..data.values.len() as u32).collect::<Vec<_>>())?, 1.0, 0.0),
             Some([fitted, held_out]) => {
                 let (mut sums, held_out) = (gather(&fitted)?, gather(&held_out)?);
-                let (inflation, unresolved) = calibrate(&sums, &held_out, basis.len())?;
+                let (inflation, unresolved) = calibrate(&sums, &held_out, &prior)?;
                 sums.add(&held_out);
                 (sums, inflation, unresolved)
             }
         };
-        let solution = sums.solve(basis.len(), inflation).ok_or_else(unsolvable)?;
+        let solution = sums.solve(&prior, inflation).ok_or_else(unsolvable)?;
         Ok(Self { process: process.clone(), basis, solution, unresolved })
     }
 
@@ -117,11 +121,11 @@ fn unsolvable() -> Error {
 
 /// The inflation of the noise that predicts the held-out rows best, and the variance that their errors then
 /// have beyond what is predicted. Each is taken only where it is clear of the sampling error.
-fn calibrate(fitted: &Sums, held_out: &Sums, with_prior: usize) -> Result<(f64, f64)> {
+fn calibrate(fitted: &Sums, held_out: &Sums, prior: &[(f64, f64)]) -> Result<(f64, f64)> {
     const STEP: f64 = 4.0;
     let doubt = 2.0 * (2.0 / held_out.rows as f64).sqrt();
     let mut trials = (0..20).map(|step| STEP.powi(step)).filter_map(|inflation| {
-        let solution = fitted.solve(with_prior, inflation)?;
+        let solution = fitted.solve(prior, inflation)?;
         Some((inflation, held_out.squared_error(&solution.mean), solution))
     });
     let plain = trials.next().ok_or_else(unsolvable)?;

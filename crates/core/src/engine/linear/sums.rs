@@ -87,14 +87,14 @@ impl Sums {
             (self.rows + other.rows, self.precision + other.precision, self.missing + other.missing);
     }
 
-    /// The posterior if every row's noise is `inflation` times its own. The weights after the first
-    /// `with_prior` are the trend's, whose prior is flat.
-    pub fn solve(&self, with_prior: usize, inflation: f64) -> Option<Solution> {
+    /// The posterior if every row's noise is `inflation` times its own, from each weight's prior mean and precision.
+    pub fn solve(&self, prior: &[(f64, f64)], inflation: f64) -> Option<Solution> {
         let size = self.gram.nrows() - 1;
         let factor = Cholesky::new(Matrix::from_fn(size, size, |i, j| {
-            self.gram[(i, j)] / inflation + f64::from(i == j && i < with_prior)
+            self.gram[(i, j)] / inflation + f64::from(i == j) * prior[i].1
         }))?;
-        let pull: Vec<f64> = (0..size).map(|j| self.gram[(size, j)] / inflation).collect();
+        let pull: Vec<f64> =
+            (0..size).map(|j| self.gram[(size, j)] / inflation + prior[j].0 * prior[j].1).collect();
         Some(Solution { mean: factor.solve(&pull), factor })
     }
 

@@ -7,7 +7,7 @@ use geomatern_num::{Triangles, vectorised};
 
 use super::shared::SharedRows;
 use crate::kernel::Gradient;
-use crate::process::{Process, Rows};
+use crate::process::{Process, Rows, Term};
 use crate::sites::{Pairs, Scratch, Tile};
 
 const BAND: usize = Triangles::BAND;
@@ -147,12 +147,19 @@ impl Batch {
     fn subtract_trend(&mut self, process: &Process) {
         let (trend, slots) = (&process.trend, self.slots());
         vectorised!(simd => for (index, basis) in self.basis.chunks_exact_mut(slots).enumerate() {
-            basis.fill(Lanes::splat(f64::from(index == 0)));
-            let slope = index.checked_sub(1).map_or(&[][..], |index| &trend.slopes[index]);
-            for (column, (&weight, &centre)) in slope.iter().zip(&trend.centre).enumerate() {
-                for (basis, number) in basis.iter_mut().zip(self.tile.column(column)) {
-                    basis.add_product(number.load(simd) - centre, weight);
+            match &trend.terms[index] {
+                Term::Constant => basis.fill(Lanes::splat(1.0)),
+                Term::Slope(weights) => {
+                    basis.fill(Lanes::ZERO);
+                    for (column, (&weight, &centre)) in weights.iter().zip(&trend.centre).enumerate() {
+                        for (basis, number) in basis.iter_mut().zip(self.tile.column(column)) {
+                            basis.add_product(number.load(simd) - centre, weight);
+                        }
+                    }
                 }
+                Term::Offset { column, group, .. } => for (basis, groups) in basis.iter_mut().zip(self.tile.column(*column)) {
+                    *basis = Lanes(groups.map(|own| f64::from(own == *group)));
+                },
             }
             for (residual, basis) in self.residuals.iter_mut().zip(basis) {
                 residual.add_product(basis.load(simd), -trend.coefficients[index]);

@@ -13,6 +13,13 @@ pub(super) fn squared_distance(a: Key, b: Key) -> f32 {
     (0..4).map(|axis| (a[axis] - b[axis]).powi(2)).sum()
 }
 
+fn map_eigenvalues(matrix: &Matrix, map: impl Fn(f64) -> f64) -> Matrix {
+    let ((values, vectors), size) = (symmetric_eigen(matrix), matrix.nrows());
+    Matrix::from_fn(size, size, |i, j| {
+        (0..size).map(|k| vectors[(i, k)] * map(values[k]) * vectors[(j, k)]).sum()
+    })
+}
+
 /// A linear map from sites to the keys of a tree.
 pub(super) struct KeyMetric {
     origin: Vec<f64>,
@@ -47,27 +54,29 @@ impl KeyMetric {
         // Columns come in very different units, so each is measured by the length of its weights.
         let mut unit = vec![f64::MIN_POSITIVE; columns];
         terms().for_each(|&(column, weight)| unit[column] = unit[column].hypot(weight));
-        let total = parts.iter().map(|part| part.0).sum::<f64>().max(f64::MIN_POSITIVE);
-        let mut logarithm = Matrix::zeros(columns, columns);
-        for (weight, axes) in parts {
+        let form = |axes: &[Axis]| {
             let mut form = Matrix::zeros(columns, columns);
             for (&(i, a), &(j, b)) in
                 axes.iter().flat_map(|axis| axis.iter().flat_map(move |a| axis.iter().map(move |b| (a, b))))
             {
                 form[(i, j)] += a / unit[i] * b / unit[j];
             }
-            let (values, vectors) = symmetric_eigen(&form);
-            let entry = |i, j| {
-                (0..columns)
-                    .map(|k| vectors[(i, k)] * values[k].max(1e-14).ln() * vectors[(j, k)])
-                    .sum::<f64>()
-            };
-            logarithm += Matrix::from_fn(columns, columns, |i, j| weight / total * entry(i, j));
+            form
+        };
+        // The mean is taken relative to the sum of the metrics, so that it turns with the data.
+        let sum = form(&parts.iter().flat_map(|part| part.1.clone()).collect::<Vec<_>>());
+        let [root, inverse_root] =
+            [0.5, -0.5].map(|power| map_eigenvalues(&sum, |value| value.max(1e-14).powf(power)));
+        let total = parts.iter().map(|part| part.0).sum::<f64>().max(f64::MIN_POSITIVE);
+        let mut logarithm = Matrix::zeros(columns, columns);
+        for (weight, axes) in parts {
+            let relative = &inverse_root * form(axes) * &inverse_root;
+            logarithm += map_eigenvalues(&relative, |value| weight / total * value.max(1e-12).ln());
         }
-        let (logs, vectors) = symmetric_eigen(&logarithm);
+        let (values, vectors) = symmetric_eigen(&(&root * map_eigenvalues(&logarithm, f64::exp) * &root));
         let weight = |column: usize, axis: usize| {
             let strongest = columns.checked_sub(axis + 1);
-            strongest.map_or(0.0, |at| vectors[(column, at)] * (0.5 * logs[at]).exp() * unit[column])
+            strongest.map_or(0.0, |at| vectors[(column, at)] * values[at].max(0.0).sqrt() * unit[column])
         };
         Self {
             origin: if sites.is_empty() { vec![0.0; columns] } else { sites.row(0).to_vec() },
