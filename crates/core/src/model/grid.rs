@@ -196,12 +196,12 @@ fn check_size(cells: f64) -> Result<()> {
     Ok(())
 }
 
-/// A round step of about a third of the detail, for 100 to 1500 cells along the longer side.
+/// A round step of about a third of the detail, for 200 to 1500 cells along the longer side.
 fn default_step(region: Region, detail: f64) -> f64 {
     let (width, height) = (region.east - region.west, region.north - region.south);
-    let longer = Some(width.max(height)).filter(|&side| side > 0.0).unwrap_or(100.0);
+    let longer = Some(width.max(height)).filter(|&side| side > 0.0).unwrap_or(200.0);
     let finest = (longer / 1500.0).max((width * height).sqrt() / 1000.0);
-    let wanted = (detail / 3.0).clamp(finest, longer / 100.0);
+    let wanted = (detail / 3.0).clamp(finest, longer / 200.0);
     let decade = 10.0_f64.powf(wanted.log10().floor());
     let miss = |step: &f64| (step / wanted).ln().abs();
     [1.0, 2.0, 2.5, 5.0, 10.0]

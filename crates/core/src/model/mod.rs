@@ -1,5 +1,6 @@
 //! A model of observations: from a description and data, to predictions and maps.
 
+mod coverage;
 mod description;
 mod domain;
 mod form;
@@ -32,8 +33,6 @@ use crate::validate::Folds;
 /// The points that are predicted at a time.
 const RUN: usize = 1 << 16;
 
-const FEW_PLACES: &str =
-    "the rows lie at few places, which leaves the lengthscales in doubt: check the errors with `validate`";
 const NO_STRUCTURE: &str =
     "the values show no spatial structure beyond what noise would: the map says little more than their mean";
 
@@ -108,10 +107,8 @@ impl Model {
         let mut rows = Rows::new(&data, description.noise_sd.map(|sd| sd * sd), description.seed)?;
         let (solver, sites) = (description.solver().for_rows(rows.len())?, rows.len());
         let fit = start::start(description, &domain, &rows, tracks)?;
-        let mut notes = Vec::from_iter(outliers::warning(observations));
-        if rows.len() > start::LEAST_PLACES && !start::has_many_places(&domain, &rows) {
-            notes.push(FEW_PLACES.to_owned());
-        }
+        let mut notes: Vec<_> =
+            coverage::notes(description, &domain, &rows).chain(outliers::warning(observations)).collect();
         let process = fit.run(&mut rows, &solver, progress, |fit, likelihood| {
             let mut choice = form::Choice { description, domain: &domain, fit, likelihood, progress };
             choice.simplify()?;
@@ -124,9 +121,6 @@ impl Model {
         let split =
             || Folds::new(observations, &domain, 5, solver.seed).ok().map(|folds| folds.rest_and_first());
         let conditioned = solver.condition(&process, rows, &data, split, progress)?;
-        if domain.period.is_some() && !domain.has_time {
-            notes.push("all rows have the same time, so the model does not depend on time".to_owned());
-        }
         let about = About {
             description: Description { data: observations.selection.clone(), ..description.clone() },
             variable: observations.variable.clone(),

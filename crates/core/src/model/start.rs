@@ -4,18 +4,16 @@
 
 use geomatern_data::{Result, mean_and_variance, refuse};
 
+use super::coverage::{LEAST_PLACES, has_many_places, is_snapshot, spacing_and_spread};
 use super::description::{Description, Mean};
 use super::domain::{Domain, Period};
 use crate::fit::Fit;
 use crate::kernel::{Kernel, Matern, Parameter};
 use crate::process::{Process, Rows, Trend};
 use crate::space::{Euclidean, Space, Sphere};
-use crate::statistics::{distance, median};
 
 /// Fewer distinct sites, or measurements of the noise, cannot tell a parameter.
 const LEAST_TO_FIT: usize = 5;
-/// Fewer places show a trend or an anisotropy by chance.
-pub(super) const LEAST_PLACES: usize = 30;
 /// The distinct sites that it takes to try two scales, and three scales.
 const LEAST_FOR_SCALES: [usize; 2] = [30, 200];
 
@@ -87,15 +85,6 @@ pub(super) fn may_choose_trend(description: &Description, domain: &Domain, rows:
     description.mean == Mean::Auto && !has_given_field && has_many_places(domain, rows)
 }
 
-/// Whether there are places enough to tell a direction. Stations count once, however often they measure.
-pub(super) fn has_many_places(domain: &Domain, rows: &Rows) -> bool {
-    let place = |row: usize| {
-        rows.sites.row(row)[..domain.coordinates()].iter().map(|x| x.to_bits()).collect::<Vec<_>>()
-    };
-    let mut places = std::collections::HashSet::new();
-    (0..rows.len().min(100_000)).any(|row| places.insert(place(row)) && places.len() == LEAST_PLACES)
-}
-
 /// A trend across a thin strip of data, or along the radius under a small region, would run wild outside it.
 pub(super) fn linear_trend(level: f64, domain: &Domain, rows: &Rows) -> Trend {
     Trend::linear(level, &rows.sites, domain.coordinates(), if domain.is_sphere { 0.15 } else { 0.02 })
@@ -161,7 +150,9 @@ fn scales(
             .time_scale
             .as_ref()
             .map(|scale| scale.duration(period.clock).map_err(|error| error.within("--time-scale")));
-        given.transpose().map(|given| Parameter::given_or(given, 0.5 * (period.end - period.start)))
+        let span = period.end - period.start;
+        let nearly_still = is_snapshot(description, domain, rows).then_some(30.0 * span);
+        given.transpose().map(|given| Parameter::given_or(given.or(nearly_still), 0.5 * span))
     };
     let time_scale = period.map(time_scale).transpose()?;
     let starts = match lengthscale {
@@ -206,20 +197,4 @@ fn scales(
         }
     };
     Ok(starts.iter().enumerate().map(component).collect())
-}
-
-/// The typical distance between neighbouring places, and the root mean square distance from their centre.
-fn spacing_and_spread(domain: &Domain, rows: &Rows) -> Result<(f64, f64)> {
-    let place = |row: usize| &rows.sites.row(row)[..domain.coordinates()];
-    let (spread, sample) = (rows.sites.spread(0..domain.coordinates()), rows.len().min(2000));
-    if spread == 0.0 {
-        refuse!(
-            "all the rows lie at one place, so there is no spatial structure to fit. Add other places, or give --lengthscale"
-        );
-    }
-    let nearest = |a: usize| {
-        (0..sample).map(|b| distance(place(a), place(b))).filter(|&gap| gap > 0.0).fold(spread, f64::min)
-    };
-    let spacing = median((0..sample.min(101)).map(nearest)).unwrap_or(spread);
-    Ok((spacing * (sample as f64 / rows.len() as f64).sqrt(), spread))
 }

@@ -83,3 +83,17 @@ fn extreme_rows_that_stay_are_named() {
         fit(&measure(500, 0.1, 5, |row, _| f64::from(row == 77) * 20.0), Engine::Auto, json!({})).report();
     assert!(report.dropped.is_empty() && report.notes.iter().any(|note| note.contains("row 77")), "{report}");
 }
+
+#[test]
+fn one_swath_is_a_snapshot_and_two_over_one_place_are_not() {
+    let swath = measure(1500, 0.05, 6, |_, _| 0.0);
+    let scanned = |delay: f64| {
+        let times = swath.points.y.iter().enumerate().map(|(row, y)| 180.0 * y + delay * (row % 2) as f64);
+        let points = swath.points.clone().at_times(times.collect());
+        fit(&Observations { points, ..swath.clone() }, Engine::Auto, json!({}))
+    };
+    let (once, targets) = (scanned(0.0), Dice::new(9).on_plane(300).at_times(vec![90.0; 300]));
+    assert!(once.report().notes.iter().any(|note| note.contains("snapshot")));
+    assert!(rms_difference(&predict(&once, &targets).mean, &field(&targets)) < 0.03);
+    assert!(scanned(DAY).report().notes.is_empty());
+}
