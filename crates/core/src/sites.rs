@@ -66,6 +66,10 @@ impl Sites {
         &self.numbers
     }
 
+    pub(crate) fn select(&self, rows: &[usize]) -> Self {
+        Self::from_fn(rows.len(), self.columns, |at, site| site.copy_from_slice(self.row(rows[at])))
+    }
+
     /// Puts the first sites in another order.
     pub(crate) fn reorder(&mut self, order: &[u32]) {
         let moved: Vec<f64> = order.iter().flat_map(|&row| self.row(row as usize)).copied().collect();

@@ -111,6 +111,8 @@ impl Solver {
     ) -> Result<Conditioned> {
         process.check(&rows.sites)?;
         if !matches!(self.engine, Engine::Features | Engine::Svgp) {
+            let may_average = self.engine == Engine::Vecchia && self.neighbours.is_none();
+            let rows = if may_average { vecchia::average_dense_rows(process, rows) } else { rows };
             return Ok(Conditioned::on_rows(self.engine, self.neighbours, rows));
         }
         let basis = linear::basis(self.engine, process, &rows, self.features, self.seed)?;

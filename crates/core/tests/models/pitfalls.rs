@@ -49,6 +49,23 @@ fn noise_is_not_taken_for_a_tiny_scale_of_the_field() {
 }
 
 #[test]
+fn dense_noisy_rows_all_count() {
+    let (observations, targets) = (measure(40_000, 2.0, 7, |_, _| 0.0), Dice::new(9).on_plane(500));
+    let error = |engine: Engine, settings| {
+        let at = predict(&fit(&observations, engine, settings), &targets);
+        Scores::new(&field(&targets), &at.mean, &at.sd)
+    };
+    // 200 inducing points hold so smooth a field exactly.
+    let (ours, best) = (error(Engine::Vecchia, json!({})), error(Engine::Svgp, json!({ "features": 200 })));
+    let from_single_rows = error(Engine::Vecchia, json!({ "neighbours": 63 }));
+    assert!(
+        ours.rmse < 1.25 * best.rmse && ours.rmse < 0.6 * from_single_rows.rmse,
+        "{ours:?} {best:?} {from_single_rows:?}"
+    );
+    assert!(ours.coverage95 > 0.9, "{ours:?}");
+}
+
+#[test]
 fn a_steep_trend_does_not_hide_the_noise() {
     let report = fit(&measure(3000, 0.1, 2, |_, x| 1e5 * x), Engine::Auto, json!({})).report();
     assert_close(&[report.noise_sd], &[0.1], 0.01, &report);

@@ -41,10 +41,7 @@ pub(crate) fn basis(
         return Features::new(&process.field, size.unwrap_or(FEATURES), seed).map(Basis::Features);
     }
     let count = size.unwrap_or(INDUCING_POINTS).min(rows.len());
-    Basis::inducing(
-        process,
-        Sites::from_fn(count, rows.sites.columns(), |row, site| site.copy_from_slice(rows.sites.row(row))),
-    )
+    Basis::inducing(process, rows.sites.select(&(0..count).collect::<Vec<_>>()))
 }
 
 pub(crate) struct LinearPosterior {

@@ -1,5 +1,6 @@
 //! The Vecchia engine: each row, and each prediction, is conditioned on a few neighbours only.
 
+mod averaging;
 mod batch;
 mod keys;
 mod ladder;
@@ -7,6 +8,7 @@ mod likelihood;
 mod posterior;
 mod shared;
 
+pub(crate) use averaging::average_dense_rows;
 use geomatern_data::{Result, refuse};
 pub(crate) use ladder::by_isolation;
 pub(crate) use likelihood::VecchiaLikelihood;

@@ -1,0 +1,105 @@
+//! Averaging rows that are so dense and noisy that a few dozen neighbours would waste most of them.
+
+use geomatern_num::simd::{LANES, Lanes};
+use geomatern_num::{Nearest, Tree};
+use rayon::prelude::*;
+
+use super::keys::KeyMetric;
+use crate::process::{Process, Rows};
+use crate::sites::{Pairs, Scratch, Tile};
+use crate::statistics::median;
+
+/// A row may join another if their signals differ by this share of the noise that is left in the average.
+const TOLERANCE: f64 = 0.5;
+/// Smaller averages gain too little, and fewer of them need no help.
+const LEAST_SIZE: usize = 4;
+const LEAST_AVERAGES: usize = 500;
+
+/// The first rows, which are spread over the data, as the places of the averages.
+struct Anchors<'a> {
+    process: &'a Process,
+    rows: &'a Rows,
+    count: usize,
+    metric: KeyMetric,
+    tree: Tree,
+}
+
+impl<'a> Anchors<'a> {
+    fn new(process: &'a Process, rows: &'a Rows, count: usize) -> Self {
+        let metric = KeyMetric::balanced(&rows.sites, 0..count as u32, &process.field);
+        let tree = Tree::new(0..count as u32, |row| metric.key(rows.sites.row(row as usize)));
+        Self { process, rows, count, metric, tree }
+    }
+
+    /// For each of the rows from `first` to `end`: its nearest anchor, and the variance of the difference
+    /// between their signals.
+    fn assign(&self, first: usize, end: usize) -> Vec<(u32, f64)> {
+        let (sites, kernels) = (&self.rows.sites, [&self.process.field, &self.process.shared_error]);
+        let variance: f64 = kernels.iter().map(|kernel| kernel.variance()).sum();
+        let eight = |(nearest, tile, scratch): &mut (Nearest, Tile, Scratch), first: usize| {
+            tile.resize(2, sites.columns());
+            let anchors: [u32; LANES] = std::array::from_fn(|lane| {
+                let site = sites.row((first + lane).min(end - 1));
+                self.tree.search(self.metric.key(site), 1.0, u32::MAX, nearest.start(1));
+                let anchor = nearest.found().next().map_or(0, |(anchor, _)| anchor);
+                tile.set(0, lane, sites.row(anchor as usize));
+                tile.set(1, lane, site);
+                anchor
+            });
+            let (pairs, mut covariance) = (Pairs { tile, rows: 1..2, width: 1 }, [Lanes::ZERO]);
+            kernels.iter().for_each(|kernel| kernel.add_values(&pairs, &mut covariance, scratch));
+            std::array::from_fn(|lane| (anchors[lane], 2.0 * (variance - covariance[0][lane]).max(0.0)))
+        };
+        let groups: Vec<[_; LANES]> =
+            (first..end).into_par_iter().step_by(LANES).map_init(Default::default, eight).collect();
+        let mut assigned = groups.into_flattened();
+        assigned.truncate(end - first);
+        assigned
+    }
+
+    /// The variance of a difference between signals, relative to the noise of an average of rows like this one.
+    fn loss(&self, row: usize, difference: f64) -> f64 {
+        difference * (self.rows.len() / self.count) as f64 / self.process.row_noise(self.rows)(row)
+    }
+}
+
+/// Replaces rows by averages where their noise dwarfs how the field differs among them.
+pub(crate) fn average_dense_rows(process: &Process, rows: Rows) -> Rows {
+    let counts = std::iter::successors(Some(rows.len() / LEAST_SIZE), |count| Some(count / 2));
+    let suits = |anchors: &Anchors<'_>| {
+        let first = rows.len() - 255;
+        let losses = (first..)
+            .zip(anchors.assign(first, rows.len()))
+            .map(|(row, (_, difference))| anchors.loss(row, difference));
+        median(losses).is_some_and(|loss| loss < TOLERANCE / 2.0)
+    };
+    let candidates =
+        counts.take_while(|&count| count >= LEAST_AVERAGES).map(|count| Anchors::new(process, &rows, count));
+    let Some(anchors) = candidates.take_while(suits).last() else { return rows };
+
+    let (noise, trend) = (process.row_noise(&rows), &process.trend);
+    // For each anchor: the total precision, and the sum of the values weighted by theirs.
+    let mut sums: Vec<_> =
+        (0..anchors.count).map(|row| (noise(row).recip(), rows.values[row] / noise(row))).collect();
+    let mut kept: Vec<usize> = (0..anchors.count).collect();
+    for (row, (anchor, difference)) in (anchors.count..).zip(anchors.assign(anchors.count, rows.len())) {
+        if anchors.loss(row, difference) < TOLERANCE {
+            let moved =
+                rows.values[row] - trend.at(rows.sites.row(row)) + trend.at(rows.sites.row(anchor as usize));
+            let (precision, sum) = &mut sums[anchor as usize];
+            (*precision, *sum) = (*precision + noise(row).recip(), *sum + moved / noise(row));
+        } else {
+            kept.push(row);
+        }
+    }
+    let merged = |&row: &usize| {
+        sums.get(row)
+            .map_or((rows.values[row], noise(row)), |(precision, sum)| (sum / precision, precision.recip()))
+    };
+    let (values, error_variances) = kept.iter().map(merged).unzip();
+    Rows {
+        noise_shares: vec![0.0; kept.len()],
+        error_variances,
+        ..Rows::plain(rows.sites.select(&kept), values)
+    }
+}
