@@ -11,6 +11,7 @@ mod observations;
 mod progress;
 mod selection;
 pub mod time;
+pub mod units;
 
 pub use coordinates::{Clock, EARTH_RADIUS_KM, Frame, Points, Region, wrap_longitude};
 pub use error::{Error, ErrorKind, Result};

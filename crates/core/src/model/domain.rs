@@ -1,5 +1,6 @@
 //! Where and when a model's data lie, and how points there become sites.
 
+use geomatern_data::units::plain;
 use geomatern_data::{
     Clock, EARTH_RADIUS_KM, Frame, Points, Region, Result, land, range, refuse, wrap_longitude,
 };
@@ -98,6 +99,13 @@ impl Domain {
             && kilometres_in(units).is_some_and(|km| km != DEGREE_KM)
         {
             refuse!("the model needs longitudes and latitudes, but x and y are in {units}");
+        }
+        if let (Frame::Planar { units: Some(model) }, Frame::Planar { units: Some(own) }) =
+            (&self.frame, &points.frame)
+            && plain(model) != plain(own)
+            && kilometres_in(model).and(kilometres_in(own)).is_none()
+        {
+            refuse!("the model's x and y are in {model}, and cannot be converted from the points' {own}");
         }
         if let Some(lat) =
             points.y.iter().find(|lat| self.frame == Frame::Geographic && lat.is_finite() && lat.abs() > 90.0)

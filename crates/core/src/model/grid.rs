@@ -3,12 +3,13 @@
 use std::str::FromStr;
 
 use geomatern_data::time::parse_instant;
+use geomatern_data::units::DAY;
 use geomatern_data::{Clock, Error, Frame, Grid, Layer, Map, Points, Progress, Region, Result, land, refuse};
 use serde::Deserialize;
 
 use super::description::by_name;
 use super::domain::{Domain, Period};
-use super::quantity::{DAY, Quantity};
+use super::quantity::Quantity;
 use super::{Model, Predictions};
 
 /// At this size a map takes 6 GB.

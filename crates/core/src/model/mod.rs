@@ -17,7 +17,6 @@ pub(crate) use domain::{Domain, Period};
 use geomatern_data::{Dropped, Observations, Points, Progress, Result, Selection, Variable};
 pub use grid::{GridRequest, Mask};
 pub(crate) use outliers::without_outliers;
-pub(crate) use quantity::DAY;
 pub use quantity::Quantity;
 pub use report::{Anisotropy, BasisFit, Component, Report, TrackError};
 use serde::{Deserialize, Serialize};

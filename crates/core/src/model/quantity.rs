@@ -3,17 +3,13 @@
 use std::fmt;
 use std::str::FromStr;
 
+use geomatern_data::units::{DAY, metres};
 use geomatern_data::{Clock, EARTH_RADIUS_KM, Error, Result, refuse};
 use serde::{Deserialize, Serialize};
 
-pub(crate) const DAY: f64 = 86_400.0;
 pub(crate) const DEGREE_KM: f64 = EARTH_RADIUS_KM * std::f64::consts::PI / 180.0;
 
-const KILOMETRES: [(&[&str], f64); 3] = [
-    (&["km", "kilometre", "kilometres", "kilometer", "kilometers"], 1.0),
-    (&["m", "metre", "metres", "meter", "meters"], 1e-3),
-    (&["deg", "°", "degree", "degrees"], DEGREE_KM),
-];
+const DEGREES: [&str; 4] = ["deg", "°", "degree", "degrees"];
 const SECONDS: [(&[&str], f64); 6] = [
     (&["d", "day", "days"], DAY),
     (&["h", "hr", "hour", "hours"], 3600.0),
@@ -23,16 +19,17 @@ const SECONDS: [(&[&str], f64); 6] = [
     (&["y", "yr", "year", "years"], 365.25 * DAY),
 ];
 
-fn lookup(table: &[(&[&str], f64)], unit: &str) -> Option<f64> {
-    table
-        .iter()
-        .find(|(names, _)| names.iter().any(|name| name.eq_ignore_ascii_case(unit)))
-        .map(|entry| entry.1)
+fn seconds_in(unit: &str) -> Option<f64> {
+    SECONDS.iter().find(|(names, _)| is_among(names, unit)).map(|entry| entry.1)
 }
 
 /// The kilometres in a unit of length.
 pub(crate) fn kilometres_in(unit: &str) -> Option<f64> {
-    lookup(&KILOMETRES, unit)
+    if is_among(&DEGREES, unit) { Some(DEGREE_KM) } else { metres(unit).map(|metres| metres / 1e3) }
+}
+
+fn is_among(names: &[&str], unit: &str) -> bool {
+    names.iter().any(|name| name.eq_ignore_ascii_case(unit))
 }
 
 /// A positive number, perhaps with a unit.
@@ -63,7 +60,7 @@ impl Quantity {
 
     /// As a duration on a clock.
     pub(crate) fn duration(&self, clock: Clock) -> Result<f64> {
-        match (self.bare(), lookup(&SECONDS, &self.unit), clock) {
+        match (self.bare(), seconds_in(&self.unit), clock) {
             (Some(number), _, Clock::Number) => Ok(number),
             (None, _, Clock::Number) => refuse!(
                 "the data do not state the unit of time, so give a plain number in that unit, not {self}"

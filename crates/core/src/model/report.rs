@@ -2,12 +2,12 @@
 
 use std::fmt;
 
+use geomatern_data::units::DAY;
 use geomatern_data::{Clock, Dropped, rounded};
 use geomatern_num::dense::{Matrix, symmetric_eigen};
 use serde::Serialize;
 
 use super::Model;
-use super::quantity::DAY;
 use crate::engine::{Conditioned, Engine};
 use crate::kernel::{Kernel, Matern};
 use crate::space::Sphere;

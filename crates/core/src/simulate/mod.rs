@@ -5,13 +5,14 @@ mod field;
 use std::f64::consts::TAU;
 
 use field::Field;
+use geomatern_data::units::DAY;
 use geomatern_data::*;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 use rayon::prelude::*;
 
-use crate::model::{DAY, Domain, GridRequest, Period};
+use crate::model::{Domain, GridRequest, Period};
 use crate::process::mix;
 
 /// 2022-01-01.

@@ -114,3 +114,24 @@ fn one_swath_is_a_snapshot_and_two_over_one_place_are_not() {
     assert!(rms_difference(&predict(&once, &targets).mean, &field(&targets)) < 0.03);
     assert!(scanned(DAY).report().notes.is_empty());
 }
+
+#[test]
+fn points_in_another_unit_are_converted_or_refused() {
+    let in_unit = |points: &Points, unit: &str, metres: f64| {
+        let [x, y] = [&points.x, &points.y].map(|column| column.iter().map(|at| at / metres).collect());
+        Points { frame: Frame::Planar { units: Some(unit.to_owned()) }, ..Points::planar(x, y) }
+    };
+    let (observations, targets) = (measure(100, 0.1, 8, |_, _| 0.0), Dice::new(9).on_plane(20));
+    let points = in_unit(&observations.points, "m", 1.0);
+    let model = fit(&Observations { points, ..observations }, Engine::Auto, json!({}));
+    for (unit, metres) in [("km", 1e3), ("cm", 0.01), ("feet", 0.3048)] {
+        assert_same(
+            &predict(&model, &in_unit(&targets, unit, metres)),
+            &predict(&model, &targets),
+            1e-9,
+            unit,
+        );
+    }
+    let refusal = model.predict(&in_unit(&targets, "furlong", 201.168), &Silent).unwrap_err();
+    assert!(refusal.to_string().contains("furlong"), "{refusal}");
+}

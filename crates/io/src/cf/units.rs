@@ -1,24 +1,7 @@
 //! The units of coordinates.
 
-/// Lower case, with `_` for each run of spaces.
-fn plain(units: &str) -> String {
-    units.to_lowercase().split_whitespace().collect::<Vec<_>>().join("_")
-}
-
-/// A unit of length, in metres.
-pub(crate) fn metres(units: &str) -> Option<f64> {
-    Some(match plain(units).replace("meter", "metre").trim_end_matches('s') {
-        _ if units.eq_ignore_ascii_case("ms") => return None,
-        "mm" | "millimetre" => 1e-3,
-        "cm" | "centimetre" => 1e-2,
-        "m" | "metre" => 1.0,
-        "km" | "kilometre" => 1e3,
-        "ft" | "foot" | "feet" => 0.3048,
-        "mi" | "mile" => 1609.344,
-        "nmi" | "nautical_mile" => 1852.0,
-        _ => return None,
-    })
-}
+use geomatern_data::units::plain;
+pub(crate) use geomatern_data::units::{DAY, metres};
 
 /// A unit of time, in seconds. Months and years have the mean lengths that UDUNITS gives them.
 pub(crate) fn seconds(units: &str) -> Option<f64> {
@@ -38,7 +21,6 @@ pub(crate) fn seconds(units: &str) -> Option<f64> {
     })
 }
 
-pub(crate) const DAY: f64 = 86_400.0;
 pub(crate) const YEAR: f64 = 365.242_198_781 * DAY;
 
 /// The compass point of units such as `degrees_east`, `degreeN` or `°W`, as a lower-case initial.
