@@ -9,7 +9,6 @@ use geomatern_num::simd::{LANES, Lanes};
 use rayon::prelude::*;
 
 use super::{Likelihood, Moments, Posterior};
-use crate::kernel::Gradient;
 use crate::process::{Process, Rows};
 use crate::sites::{Scratch, Sites, Tile};
 
@@ -108,10 +107,7 @@ fn row_sums(
                     (first[at], second[at]) =
                         (Lanes::from_fn(|lane| inverse[(column, row(lane))]), Lanes::splat(alpha[column]));
                 }
-                let (pairs, mut out) = (tile.pair_with(&rows.sites, top), Gradient(&mut sums));
-                for kernel in [&process.field, &process.shared_error] {
-                    kernel.add_gradient(&pairs, [first, second], &mut out, scratch);
-                }
+                process.add_gradient(&tile.pair_with(&rows.sites, top), [first, second], &mut sums, scratch);
             });
         }
         if process.noise.fitted {

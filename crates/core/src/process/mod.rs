@@ -5,13 +5,14 @@ mod rows;
 mod trend;
 
 use geomatern_data::{Result, refuse};
+use geomatern_num::simd::Lanes;
 pub(crate) use order::mix;
 pub(crate) use rows::{Measurements, Rows};
 use serde::{Deserialize, Serialize};
 pub(crate) use trend::{NO_GROUP, Term, Trend};
 
-use crate::kernel::{Kernel, Parameter, Role};
-use crate::sites::Sites;
+use crate::kernel::{Gradient, Kernel, Parameter, Role, Weights};
+use crate::sites::{Pairs, Scratch, Sites};
 
 /// The least noise, as a share of the prior variance, that keeps rounding from breaking a factorisation.
 const JITTER: f64 = 1e-12;
@@ -67,6 +68,31 @@ impl Process {
         moved
     }
 
+    /// The variance of all that observations can share: the field, and the shared errors.
+    pub fn signal_variance(&self) -> f64 {
+        self.field.variance() + self.shared_error.variance()
+    }
+
+    /// Writes the covariance of each pair of observations, without their own noise.
+    pub fn write_covariances(&self, pairs: &Pairs<'_>, out: &mut [Lanes], scratch: &mut Scratch) {
+        out.fill(Lanes::ZERO);
+        self.shared_error.add_values(pairs, out, scratch);
+        self.field.add_values(pairs, out, scratch);
+    }
+
+    /// Adds the weighted sums of those covariances' derivatives, in the order of the variables.
+    pub fn add_gradient(
+        &self,
+        pairs: &Pairs<'_>,
+        weights: Weights<'_>,
+        sums: &mut [[Lanes; 2]],
+        scratch: &mut Scratch,
+    ) {
+        let mut out = Gradient(sums);
+        self.field.add_gradient(pairs, weights, &mut out, scratch);
+        self.shared_error.add_gradient(pairs, weights, &mut out, scratch);
+    }
+
     /// The variance of a new observation's errors, beyond the one that it states.
     pub fn error_variance(&self) -> f64 {
         self.shared_error.variance() + self.trend.offset_variances().values().sum::<f64>() + self.noise.value
@@ -74,8 +100,7 @@ impl Process {
 
     /// The variance of each row's own noise.
     pub fn row_noise<'a>(&self, rows: &'a Rows) -> impl Fn(usize) -> f64 + use<'a> {
-        let (noise, least) =
-            (self.noise.value, JITTER * (self.field.variance() + self.shared_error.variance()));
+        let (noise, least) = (self.noise.value, JITTER * self.signal_variance());
         move |row| (rows.noise_share(row) * noise + rows.error_variance(row)).max(least)
     }
 }

@@ -34,8 +34,7 @@ impl<'a> Anchors<'a> {
     /// For each of the rows from `first` to `end`: its nearest anchor, and the variance of the difference
     /// between their signals.
     fn assign(&self, first: usize, end: usize) -> Vec<(u32, f64)> {
-        let (sites, kernels) = (&self.rows.sites, [&self.process.field, &self.process.shared_error]);
-        let variance: f64 = kernels.iter().map(|kernel| kernel.variance()).sum();
+        let (sites, variance) = (&self.rows.sites, self.process.signal_variance());
         let eight = |(nearest, tile, scratch): &mut (Nearest, Tile, Scratch), first: usize| {
             tile.resize(2, sites.columns());
             let anchors: [u32; LANES] = std::array::from_fn(|lane| {
@@ -47,7 +46,7 @@ impl<'a> Anchors<'a> {
                 anchor
             });
             let (pairs, mut covariance) = (Pairs { tile, rows: 1..2, width: 1 }, [Lanes::ZERO]);
-            kernels.iter().for_each(|kernel| kernel.add_values(&pairs, &mut covariance, scratch));
+            self.process.write_covariances(&pairs, &mut covariance, scratch);
             std::array::from_fn(|lane| (anchors[lane], 2.0 * (variance - covariance[0][lane]).max(0.0)))
         };
         let groups: Vec<[_; LANES]> =
@@ -57,33 +56,36 @@ impl<'a> Anchors<'a> {
         assigned
     }
 
-    /// The variance of a difference between signals, relative to the noise of an average of rows like this one.
-    fn loss(&self, row: usize, difference: f64) -> f64 {
-        difference * (self.rows.len() / self.count) as f64 / self.process.row_noise(self.rows)(row)
+    /// The variance of a difference between signals, relative to the noise of an average of rows with this much.
+    fn loss(&self, difference: f64, noise: f64) -> f64 {
+        difference * (self.rows.len() / self.count) as f64 / noise
     }
 }
 
 /// Replaces rows by averages where their noise dwarfs how the field differs among them.
 pub(crate) fn average_dense_rows(process: &Process, rows: Rows) -> Rows {
+    let (noise, trend) = (process.row_noise(&rows), &process.trend);
     let counts = std::iter::successors(Some(rows.len() / LEAST_SIZE), |count| Some(count / 2));
     let suits = |anchors: &Anchors<'_>| {
         let first = rows.len() - 255;
         let losses = (first..)
             .zip(anchors.assign(first, rows.len()))
-            .map(|(row, (_, difference))| anchors.loss(row, difference));
+            .map(|(row, (_, difference))| anchors.loss(difference, noise(row)));
         median(losses).is_some_and(|loss| loss < TOLERANCE / 2.0)
     };
     let candidates =
         counts.take_while(|&count| count >= LEAST_AVERAGES).map(|count| Anchors::new(process, &rows, count));
-    let Some(anchors) = candidates.take_while(suits).last() else { return rows };
+    let Some(anchors) = candidates.take_while(suits).last() else {
+        drop(noise);
+        return rows;
+    };
 
-    let (noise, trend) = (process.row_noise(&rows), &process.trend);
     // For each anchor: the total precision, and the sum of the values weighted by theirs.
     let mut sums: Vec<_> =
         (0..anchors.count).map(|row| (noise(row).recip(), rows.values[row] / noise(row))).collect();
     let mut kept: Vec<usize> = (0..anchors.count).collect();
     for (row, (anchor, difference)) in (anchors.count..).zip(anchors.assign(anchors.count, rows.len())) {
-        if anchors.loss(row, difference) < TOLERANCE {
+        if anchors.loss(difference, noise(row)) < TOLERANCE {
             let moved =
                 rows.values[row] - trend.at(rows.sites.row(row)) + trend.at(rows.sites.row(anchor as usize));
             let (precision, sum) = &mut sums[anchor as usize];

@@ -6,7 +6,6 @@ use geomatern_num::simd::*;
 use geomatern_num::{Triangles, vectorised};
 
 use super::shared::SharedRows;
-use crate::kernel::Gradient;
 use crate::process::{Process, Rows, Term};
 use crate::sites::{Pairs, Scratch, Tile};
 
@@ -122,9 +121,7 @@ impl Batch {
         for first in (0..slots).step_by(BAND) {
             let pairs = Pairs { tile: &self.tile, rows: first..slots.min(first + BAND), width: first + BAND };
             let band = &mut self.covariance.band_mut(first)[..pairs.len()];
-            band.fill(Lanes::ZERO);
-            process.shared_error.add_values(&pairs, band, &mut self.scratch);
-            process.field.add_values(&pairs, band, &mut self.scratch);
+            process.write_covariances(&pairs, band, &mut self.scratch);
         }
     }
 
@@ -203,10 +200,7 @@ impl Batch {
                         of_mean[at].store(b_i.mul_add(alpha_j, alpha_i * b_j));
                     }
                 });
-                let mut out = Gradient(of_covariance);
-                for kernel in [&process.field, &process.shared_error] {
-                    kernel.add_gradient(&pairs, [of_variance, of_mean], &mut out, scratch);
-                }
+                process.add_gradient(&pairs, [of_variance, of_mean], of_covariance, scratch);
             });
         }
         if let Some([of_variance, of_mean]) = of_covariance.last_mut().filter(|_| process.noise.fitted) {

@@ -68,9 +68,7 @@ impl SharedRows {
                 width: (block + 1) * LANES,
             };
             let strip = &mut strip[..pairs.width];
-            strip.fill(Lanes::ZERO);
-            process.shared_error.add_values(&pairs, strip, scratch);
-            process.field.add_values(&pairs, strip, scratch);
+            process.write_covariances(&pairs, strip, scratch);
             for (mirror, square) in above.chunks_exact_mut(width).zip(strip.as_chunks::<LANES>().0) {
                 for (lane, mirror) in mirror[block * LANES..][..LANES].iter_mut().enumerate() {
                     *mirror = Lanes::from_fn(|other| square[other][lane]);
@@ -79,9 +77,9 @@ impl SharedRows {
         }
     }
 
-    /// Writes the covariances of a slot with the slots up to it, if it holds neighbours.
+    /// Writes the covariances of a neighbour's slot with the slots up to it.
     pub fn copy_row(&self, slot: usize, out: &mut [Lanes]) {
-        let Some(own) = self.places.get(slot) else { return };
+        let own = self.places[slot];
         let strips = own.map(|place| &self.table[place as usize / LANES * self.width..][..self.width]);
         for lane in 0..LANES {
             let (strip, within) = (strips[lane], own[lane] as usize % LANES);
