@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use geomatern_data::{Progress, Result, Silent, mean_and_variance, refuse};
+use geomatern_net::MOST_OUTPUTS;
 use geomatern_num::dense::Matrix;
 use rayon::prelude::*;
 
 use crate::engine::exact::{ExactLikelihood, ExactPosterior};
+use crate::engine::network::{self, NetworkOptions, Target};
 use crate::engine::vecchia::VecchiaLikelihood;
 use crate::engine::{Conditioned, Engine, Likelihood, Moments, Solver};
 use crate::fit::Fit;
@@ -66,10 +68,17 @@ impl GaussianProcess {
         Self { solver: Solver { neighbours: Some(neighbours), ..self.solver }, ..self }
     }
 
-    /// Sets the number of features of [`Engine::Features`], or of inducing points of [`Engine::Svgp`].
+    /// Sets the number of features of [`Engine::Features`] or in each layer of [`Engine::Drf`], or of inducing
+    /// points of [`Engine::Svgp`].
     #[must_use]
     pub fn features(self, features: usize) -> Self {
         Self { solver: Solver { features: Some(features), ..self.solver }, ..self }
+    }
+
+    /// Sets the options of the engines that train networks.
+    #[must_use]
+    pub fn network(self, network: NetworkOptions) -> Self {
+        Self { solver: Solver { network, ..self.solver }, ..self }
     }
 
     /// Seeds every random choice.
@@ -80,24 +89,69 @@ impl GaussianProcess {
 
     /// Fits what was not given, and conditions on the data.
     pub fn fit(&self, sites: &Sites, values: &[f64]) -> Result<FittedProcess> {
-        let mut process = self.start(sites, values)?;
-        process.field.start_from(sites, mean_and_variance(values).1, 0.5);
-        process.check(sites)?;
-        let data = Measurements {
-            columns: sites.columns(),
-            coordinates: sites.columns(),
+        Ok(self.fit_several(sites, &[values], &Silent)?.remove(0))
+    }
+
+    /// Fits several quantities that were measured at the same sites. A network engine learns up to 16 as the
+    /// outputs of one ensemble, with the first one's scales. Any other engine fits each on its own.
+    pub fn fit_several(
+        &self,
+        sites: &Sites,
+        values: &[&[f64]],
+        progress: &dyn Progress,
+    ) -> Result<Vec<FittedProcess>> {
+        let is_joint = self.solver.engine.is_network() && values.len() > 1;
+        if is_joint && values.len() > MOST_OUTPUTS {
+            refuse!("a network has at most {MOST_OUTPUTS} outputs, not {}", values.len());
+        }
+        let (columns, copy) =
+            (sites.columns(), |row: usize, site: &mut [f64]| site.copy_from_slice(sites.row(row)));
+        let name = |row| format!("row {row}");
+        let measurements = |&values| Measurements {
+            columns,
+            coordinates: columns,
             has_time: false,
-            site: &|row, site| site.copy_from_slice(sites.row(row)),
+            site: &copy,
             values,
             errors: None,
-            describe: &|row| format!("row {row}"),
+            describe: &name,
         };
+        let data: Vec<_> = values.iter().map(measurements).collect();
+        let fits = data.iter().map(|data| self.fit_parameters(sites, data, progress));
+        if !is_joint {
+            let condition = |(fit, data): (Result<_>, _)| {
+                let (process, rows, solver): (_, _, Solver) = fit?;
+                let conditioned = solver.condition(&process, rows, data, |_| None, progress)?;
+                Ok(FittedProcess { process, engine: solver.engine, columns, conditioned })
+            };
+            return fits.zip(&data).map(condition).collect();
+        }
+        let (processes, mut rows): (Vec<_>, Vec<_>) =
+            fits.map(|fit| fit.map(|fit| (fit.0, fit.1))).collect::<Result<_>>()?;
+        let targets: Vec<_> =
+            processes.iter().zip(&data).map(|(process, data)| Target { process, data }).collect();
+        let ensemble =
+            Arc::new(network::train(&self.solver, &targets, rows.swap_remove(0), |_| None, progress)?);
+        let output = |(output, process)| {
+            let conditioned = Conditioned::on_ensemble(ensemble.clone(), output, &process);
+            FittedProcess { process, engine: self.solver.engine, columns, conditioned }
+        };
+        Ok(processes.into_iter().enumerate().map(output).collect())
+    }
+
+    fn fit_parameters(
+        &self,
+        sites: &Sites,
+        data: &Measurements<'_>,
+        progress: &dyn Progress,
+    ) -> Result<(Process, Rows, Solver)> {
+        let mut process = self.start(sites, data.values)?;
+        process.field.start_from(sites, mean_and_variance(data.values).1, 0.5);
+        process.check(sites)?;
         let mut rows =
-            Rows::new(&data, (!process.noise.fitted).then_some(process.noise.value), self.solver.seed)?;
+            Rows::new(data, (!process.noise.fitted).then_some(process.noise.value), self.solver.seed)?;
         let solver = self.solver.for_rows(rows.len())?;
-        let process = Fit::new(process).run(&mut rows, &solver, &Silent, |_, _| Ok(()))?;
-        let conditioned = solver.condition(&process, rows, &data, || None, &Silent)?;
-        Ok(FittedProcess { process, engine: solver.engine, columns: data.columns, conditioned })
+        Ok((Fit::new(process).run(&mut rows, &solver, progress, |_, _| Ok(()))?, rows, solver))
     }
 
     /// The log marginal likelihood at the parameters as they stand, and its gradient in the kernel's free

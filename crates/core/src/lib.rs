@@ -13,14 +13,15 @@ mod space;
 mod statistics;
 mod validate;
 
+pub use engine::network::{Device, FirstLayer, NetworkOptions, Precision, Summary, Towers, Tuning, run_job};
 pub use engine::{Engine, Moments};
 pub use features::Features;
 pub use geomatern_num::dense::Matrix;
 pub use gp::{FittedProcess, GaussianProcess};
 pub use kernel::{Kernel, Matern, Parameter, Role};
 pub use model::{
-    Anisotropy, Arrays, BasisFit, Component, Description, Geometry, GridRequest, Header, Mask, Mean, Model,
-    Predictions, Quantity, Report, TrackError,
+    Anisotropy, Arrays, BasisFit, Component, Description, EnsembleFit, Geometry, GridRequest, Header, Mask,
+    Mean, Model, Predictions, Quantity, Report, TrackError,
 };
 pub use simulate::Simulation;
 pub use sites::Sites;

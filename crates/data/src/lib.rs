@@ -18,5 +18,5 @@ pub use error::{Error, ErrorKind, Result};
 pub use map::{Attributes, Grid, Layer, Map};
 pub use numbers::{mean_and_variance, range, rounded};
 pub use observations::{Dropped, Group, Observations, Origins, Source, Variable};
-pub use progress::{Progress, Silent};
+pub use progress::{Checkpoint, Progress, Silent, Workers};
 pub use selection::Selection;

@@ -24,10 +24,12 @@
 //! [`Model::fit`] takes [`Observations`] from memory instead, and [`GaussianProcess`] takes a [`Kernel`]
 //! of your own. Work runs on the current rayon thread pool.
 
+mod checkpoint;
 #[cfg(feature = "command")]
 pub mod command;
 mod files;
 
+pub use checkpoint::CheckpointFile;
 pub use files::{ModelFiles, fit, load, plot, read, validate};
 pub use geomatern_core::*;
 pub use geomatern_data::*;

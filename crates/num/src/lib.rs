@@ -2,13 +2,16 @@
 //!
 //! Nothing here knows about Gaussian processes, and no result depends on the number of threads.
 
+pub mod blocks;
 pub mod dense;
+mod hash;
 mod neighbours;
 pub mod optimise;
 pub mod simd;
 mod table;
 mod triangles;
 
+pub use hash::mix;
 pub use neighbours::{Key, Nearest, Tree, clustered};
 pub use table::OctaveTable;
 pub use triangles::Triangles;

@@ -145,6 +145,32 @@ pub fn cos_turns<S: Simd, F: SimdFloat<S, Element = f32>>(turns: F) -> F {
     square.mul_add(SINE[3], SINE[2]).mul_add(square, SINE[1]).mul_add(square, SINE[0]) * x
 }
 
+/// cos(2π × turns) and sin(2π × turns), to 1e-5.
+#[inline(always)]
+pub fn cos_sin_turns<S: Simd, F: SimdFloat<S, Element = f32>>(turns: F) -> [F; 2] {
+    // Minimax coefficients for |x| ≤ ½.
+    const C: [f32; 6] = [0.999_999_2, -19.738_983, 64.928_73, -85.272_4, 58.794_04, -21.076_782];
+    const S: [f32; 5] = [6.283_056, -41.331_215, 81.366_81, -74.478, 32.781_395];
+    let x = turns - turns.round_ties_even();
+    let q = x * x;
+    [
+        q.mul_add(C[5], C[4]).mul_add(q, C[3]).mul_add(q, C[2]).mul_add(q, C[1]).mul_add(q, C[0]),
+        q.mul_add(S[4], S[3]).mul_add(q, S[2]).mul_add(q, S[1]).mul_add(q, S[0]) * x,
+    ]
+}
+
+/// The Gegenbauer polynomials of the sphere Sᵈ at `cosine`: from those of degrees n − 1 and n, those of n and
+/// n + 1. `ratio` is n / (n + d − 1). Their monomial coefficients would lose every digit by degree 40.
+#[inline(always)]
+pub fn next_gegenbauer<S: Simd, F: SimdFloat<S>>(
+    [before, value]: [F; 2],
+    cosine: F,
+    ratio: F::Element,
+) -> [F; 2] {
+    let product = cosine * value;
+    [value, (product - before).mul_add(ratio, product)]
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -165,6 +191,10 @@ mod tests {
         for turns in (-4000..4000).map(|step| step as f32 * 0.00137) {
             let ours = vectorised!(simd => cos_turns(f32x8::splat(simd, turns))[0]);
             let precise = vectorised!(simd => precise_cos_turns(f64x8::splat(simd, f64::from(turns)))[0]);
+            let [cos, sin] =
+                vectorised!(simd => cos_sin_turns(f32x8::splat(simd, turns)).map(|wave| wave[0]));
+            let (true_sin, true_cos) = (f64::from(turns) * std::f64::consts::TAU).sin_cos();
+            assert!((f64::from(cos) - true_cos).hypot(f64::from(sin) - true_sin) < 1e-5);
             assert!((precise - (f64::from(turns) * std::f64::consts::TAU).cos()).abs() < 1e-14);
             assert!((f64::from(ours) - (f64::from(turns) * std::f64::consts::TAU).cos()).abs() < 1e-6);
         }

@@ -2,6 +2,7 @@
 
 pub(crate) mod exact;
 pub(crate) mod linear;
+pub(crate) mod network;
 pub(crate) mod vecchia;
 
 use std::fmt;
@@ -31,19 +32,33 @@ pub enum Engine {
     Features,
     /// The sparse variational GP. The model keeps its inducing points, and not the rows.
     Svgp,
+    /// An ensemble of deep random-feature networks. The model keeps their weights, and not the rows.
+    Drf,
+    /// An ensemble of networks with sine activations.
+    Siren,
+    /// An ensemble of networks with ReLU activations.
+    Mlp,
 }
 
 impl Engine {
-    const NAMES: [(&str, Self); 5] = [
+    const NAMES: [(&str, Self); 8] = [
         ("auto", Self::Auto),
         ("exact", Self::Exact),
         ("vecchia", Self::Vecchia),
         ("features", Self::Features),
         ("svgp", Self::Svgp),
+        ("drf", Self::Drf),
+        ("siren", Self::Siren),
+        ("mlp", Self::Mlp),
     ];
 
     /// Where the two engines predict equally fast.
     const MOST_AUTO_EXACT: usize = 500;
+
+    /// Whether it trains an ensemble of networks.
+    pub fn is_network(self) -> bool {
+        matches!(self, Self::Drf | Self::Siren | Self::Mlp)
+    }
 
     /// The engine for this many distinct sites, unless the job is past its limit.
     pub(crate) fn resolve(self, rows: usize) -> Result<Self> {
@@ -86,12 +101,15 @@ pub(crate) struct Solver {
     pub engine: Engine,
     pub neighbours: Option<usize>,
     pub features: Option<usize>,
+    pub network: network::NetworkOptions,
     pub seed: u64,
 }
 
 impl Solver {
     pub fn check(&self) -> Result<()> {
-        vecchia::check_neighbours(self.neighbours).and(linear::check_size(self.features))
+        vecchia::check_neighbours(self.neighbours)
+            .and(linear::check_size(self.features))
+            .and(self.network.check())
     }
 
     /// The same with the engine [resolved](Engine::resolve).
@@ -99,17 +117,21 @@ impl Solver {
         Ok(Self { engine: self.engine.resolve(rows)?, ..self })
     }
 
-    /// Conditions a fitted process on its data. `split` is asked for rows to fit and rows to hold out, if the
-    /// engine's errors need calibrating.
+    /// Conditions a fitted process on its data. If the engine's errors need calibrating, `split` is asked to
+    /// deal the rows into some folds, for all but one to fit and that one to hold out.
     pub fn condition(
         &self,
         process: &Process,
         rows: Rows,
         data: &Measurements<'_>,
-        split: impl FnOnce() -> Option<[Vec<u32>; 2]>,
+        split: impl FnOnce(usize) -> Option<[Vec<u32>; 2]>,
         progress: &dyn Progress,
     ) -> Result<Conditioned> {
         process.check(&rows.sites)?;
+        if self.engine.is_network() {
+            let ensemble = network::train(self, &[network::Target { process, data }], rows, split, progress)?;
+            return Ok(Conditioned::on_ensemble(ensemble.into(), 0, process));
+        }
         if !matches!(self.engine, Engine::Features | Engine::Svgp) {
             let may_average = self.engine == Engine::Vecchia && self.neighbours.is_none();
             let rows = if may_average { vecchia::average_dense_rows(process, rows) } else { rows };
@@ -118,7 +140,7 @@ impl Solver {
         let basis = linear::basis(self.engine, process, &rows, self.features, self.seed)?;
         let is_exact = self.engine == Engine::Svgp && basis.len() == rows.len();
         drop(rows);
-        let split = if is_exact { None } else { split() };
+        let split = if is_exact { None } else { split(5) };
         Ok(Conditioned::Weights(linear::LinearPosterior::new(process, basis, data, split, progress)?.into()))
     }
 }
@@ -133,6 +155,7 @@ pub(crate) enum Conditioned {
         posterior: OnceLock<Box<dyn Posterior>>,
     },
     Weights(Box<linear::LinearPosterior>),
+    Ensemble(network::EnsemblePosterior),
 }
 
 impl Conditioned {
@@ -140,9 +163,14 @@ impl Conditioned {
         Self::Rows { rows: Arc::new(rows), engine, neighbours, posterior: OnceLock::new() }
     }
 
+    pub fn on_ensemble(ensemble: Arc<network::Ensemble>, output: usize, process: &Process) -> Self {
+        Self::Ensemble(network::EnsemblePosterior { ensemble, output, trend: process.trend.clone() })
+    }
+
     pub fn posterior(&self, process: &Process) -> Result<&dyn Posterior> {
         match self {
             Self::Weights(posterior) => Ok(&**posterior),
+            Self::Ensemble(posterior) => Ok(posterior),
             Self::Rows { rows, engine, neighbours, posterior } => {
                 // Not `get_or_init`: a thread that waits for work inside it could be handed another prediction.
                 if posterior.get().is_none() {

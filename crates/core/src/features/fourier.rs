@@ -19,14 +19,19 @@ pub(super) struct Fourier {
     waves: Vec<(f64, Vec<f64>)>,
 }
 
+/// The factor that makes a Gaussian frequency one of a Matérn kernel. It is drawn once for all the axes: one
+/// each would make a product of kernels, which is not isotropic.
+pub(crate) fn student_scale(nu: f64, random: &mut Random) -> f64 {
+    let freedom = 2.0 * nu.min(GAUSSIAN_NU);
+    (freedom / random.sample(ChiSquared::new(freedom).expect("ν is positive")).max(1e-24)).sqrt()
+}
+
 impl Fourier {
     pub fn new(kernel: &Matern, count: usize, random: &mut Random) -> Self {
-        let (axes, freedom) = (kernel.axes(), 2.0 * kernel.nu.value.min(GAUSSIAN_NU));
+        let axes = kernel.axes();
         let columns = axes.iter().flatten().map(|term| term.0 + 1).max().unwrap_or(0);
-        let chi_squared = ChiSquared::new(freedom).expect("ν is positive");
         let pair = |_| {
-            // One χ² for all the axes: one each would make a product of kernels, which is not isotropic.
-            let scale = (freedom / random.sample(chi_squared).max(1e-24)).sqrt() / TAU;
+            let scale = student_scale(kernel.nu.value, random) / TAU;
             let mut frequencies = vec![0.0; columns];
             for axis in &axes {
                 let along = scale * random.sample::<f64, _>(StandardNormal);

@@ -1,5 +1,6 @@
 //! Random features on a sphere: a Gegenbauer polynomial of the angle from a random pole.
 
+use geomatern_data::Result;
 use geomatern_num::simd::*;
 use geomatern_num::vectorised;
 use rand::RngExt;
@@ -14,21 +15,36 @@ use crate::kernel::{Matern, log_multiplicity};
 const TAIL: f64 = 1e-3;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Gegenbauer {
+pub(crate) struct Gegenbauer {
     first_column: usize,
     zones: Vec<Zone>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Zone {
-    degree: usize,
-    amplitude: f64,
-    pole: Vec<f64>,
+pub(crate) struct Zone {
+    pub degree: usize,
+    pub amplitude: f64,
+    pub pole: Vec<f64>,
 }
 
 impl Gegenbauer {
     /// The features, and the share of the variance that they lack.
-    pub fn draw(kernel: &Matern, spectrum: &Spectrum, count: usize, random: &mut Random) -> (Factor, f64) {
+    pub(super) fn factor(
+        kernel: &Matern,
+        spectrum: &Spectrum,
+        count: usize,
+        random: &mut Random,
+    ) -> (Factor, f64) {
+        let (zones, lost) = Self::draw(kernel, spectrum, count, random);
+        (Factor::Gegenbauer(Self { first_column: kernel.first_column, zones }), lost)
+    }
+
+    /// The same features, for a layer of a network.
+    pub fn zones(kernel: &Matern, count: usize, random: &mut Random) -> Result<Vec<Zone>> {
+        Ok(Self::draw(kernel, &Spectrum::of(kernel)?, count, random).0)
+    }
+
+    fn draw(kernel: &Matern, spectrum: &Spectrum, count: usize, random: &mut Random) -> (Vec<Zone>, f64) {
         let running = |sum: &mut f64, share: &f64| {
             (*sum < 1.0 - TAIL).then(|| {
                 *sum += share;
@@ -47,8 +63,7 @@ impl Gegenbauer {
             let amplitude = (kernel.variance.value * kept * multiplicity / count as f64).sqrt();
             Zone { degree, amplitude, pole: pole.iter().map(|x| x / length).collect() }
         };
-        let features = Self { first_column: kernel.first_column, zones: (0..count).map(zone).collect() };
-        (Factor::Gegenbauer(features), (1.0 - kept).max(0.0))
+        ((0..count).map(zone).collect(), (1.0 - kept).max(0.0))
     }
 
     pub fn len(&self) -> usize {
@@ -69,13 +84,11 @@ impl Gegenbauer {
             for (column, &pole) in columns[self.first_column..].iter().zip(&zone.pole) {
                 cosine = column.load(simd).mul_add(pole, cosine);
             }
-            // By recurrence: the monomial coefficients lose every digit by degree 40.
-            let (mut value, mut next) = (f64x8::splat(simd, 1.0), cosine);
+            let mut pair = [f64x8::splat(simd, 1.0), cosine];
             for n in 1..=zone.degree {
-                let ratio = n as f64 / (n + zone.pole.len() - 2) as f64;
-                (value, next) = (next, (cosine * (1.0 + ratio)).mul_sub(next, value * ratio));
+                pair = next_gegenbauer(pair, cosine, n as f64 / (n + zone.pole.len() - 2) as f64);
             }
-            out.store(value * zone.amplitude);
+            out.store(pair[0] * zone.amplitude);
         });
     }
 }

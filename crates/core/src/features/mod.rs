@@ -6,7 +6,8 @@ mod harmonic;
 mod spectrum;
 
 use fourier::Fourier;
-use gegenbauer::Gegenbauer;
+pub(crate) use fourier::student_scale;
+pub(crate) use gegenbauer::Gegenbauer;
 use geomatern_data::{Result, refuse};
 use geomatern_num::dense::{MatMut, Matrix, for_each_panel};
 use geomatern_num::simd::{LANES, Lanes};
@@ -62,7 +63,7 @@ impl Features {
                 // The chord's bias, under 8e-4, is far below the sampling error, and a feature costs far less.
                 Ok((Factor::Fourier(Fourier::new(matern, count, random)), 0.0))
             } else {
-                Ok(Gegenbauer::draw(matern, &spectrum, count, random))
+                Ok(Gegenbauer::factor(matern, &spectrum, count, random))
             }
         })
     }
@@ -78,7 +79,7 @@ impl Features {
     /// Random features of a sphere's kernel: Gegenbauer polynomials of random degree, round random poles.
     pub fn gegenbauer(kernel: &Kernel, count: usize, seed: u64) -> Result<Self> {
         Self::build(kernel, count, seed, |matern, count, _, random| {
-            Ok(Gegenbauer::draw(matern, &Spectrum::of(matern)?, count, random))
+            Ok(Gegenbauer::factor(matern, &Spectrum::of(matern)?, count, random))
         })
     }
 
@@ -211,7 +212,7 @@ impl Factor {
 }
 
 /// A kernel as a sum of products.
-fn expand(kernel: &Kernel) -> Result<Vec<Vec<&Matern>>> {
+pub(crate) fn expand(kernel: &Kernel) -> Result<Vec<Vec<&Matern>>> {
     Ok(match kernel {
         Kernel::Matern(matern) => vec![vec![matern]],
         Kernel::Offset { .. } => {

@@ -8,6 +8,7 @@ use serde::de::{DeserializeOwned, IntoDeserializer};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::quantity::{NumberOrText, Quantity};
+use crate::engine::network::NetworkOptions;
 use crate::engine::{Engine, Solver};
 
 /// A model, as a user describes it. A parameter that is given is held fixed, and the others are fitted.
@@ -38,8 +39,11 @@ pub struct Description {
     pub engine: Engine,
     /// Fixes how many neighbours the Vecchia engine conditions on.
     pub neighbours: Option<usize>,
-    /// The number of features of the engine `features`, or of inducing points of `svgp`.
+    /// The number of features of the engine `features` or in each layer of `drf`, or of inducing points of `svgp`.
     pub features: Option<usize>,
+    /// The settings of the engines `drf`, `siren` and `mlp`.
+    #[serde(flatten)]
+    pub network: NetworkOptions,
     /// Seeds every random choice.
     pub seed: u64,
 }
@@ -61,7 +65,8 @@ impl Description {
     }
 
     pub(crate) fn solver(&self) -> Solver {
-        Solver { engine: self.engine, neighbours: self.neighbours, features: self.features, seed: self.seed }
+        let &Self { engine, neighbours, features, network, seed, .. } = self;
+        Solver { engine, neighbours, features, network, seed }
     }
 }
 

@@ -12,18 +12,20 @@ mod start;
 mod stored;
 mod tracks;
 
+pub(crate) use description::by_name;
 pub use description::{Description, Geometry, Mean};
 pub(crate) use domain::{Domain, Period};
 use geomatern_data::{Dropped, Observations, Points, Progress, Result, Selection, Variable};
 pub use grid::{GridRequest, Mask};
 pub(crate) use outliers::without_outliers;
 pub use quantity::Quantity;
-pub use report::{Anisotropy, BasisFit, Component, Report, TrackError};
+pub use report::{Anisotropy, BasisFit, Component, EnsembleFit, Report, TrackError};
 use serde::{Deserialize, Serialize};
 pub use stored::{Arrays, Header};
 pub(crate) use tracks::Tracks;
 
-use crate::engine::Engine;
+use crate::engine::network::NetworkOptions;
+use crate::engine::{Conditioned, Engine};
 use crate::gp::FittedProcess;
 use crate::process::{Measurements, NO_GROUP, Rows};
 use crate::sites::Sites;
@@ -117,9 +119,18 @@ impl Model {
             }
             if solver.engine == Engine::Exact { Ok(()) } else { choice.pool_offsets() }
         })?;
-        let split =
-            || Folds::new(observations, &domain, 5, solver.seed).ok().map(|folds| folds.rest_and_first());
+        let split = |count| {
+            Folds::new(observations, &domain, count, solver.seed).ok().map(|folds| folds.rest_and_first())
+        };
         let conditioned = solver.condition(&process, rows, &data, split, progress)?;
+        if let Conditioned::Ensemble(posterior) = &conditioned {
+            notes.extend(posterior.ensemble.outline.summary.notes());
+        } else if description.network != NetworkOptions::default() {
+            notes.push(format!(
+                "the engine {} trains no network, so the options for one were not used",
+                solver.engine
+            ));
+        }
         let about = About {
             description: Description { data: observations.selection.clone(), ..description.clone() },
             variable: observations.variable.clone(),
@@ -155,6 +166,8 @@ impl Model {
     pub fn outputs(&self) -> [Variable; 3] {
         let Variable { name, units, long_name } = &self.about.variable;
         let quantity = long_name.as_deref().unwrap_or(name);
+        let source =
+            if self.fitted.engine.is_network() { ", from an ensemble's calibrated spread" } else { "" };
         let output = |suffix: &str, long_name: String| Variable {
             name: format!("{name}_{suffix}"),
             units: units.clone(),
@@ -162,8 +175,8 @@ impl Model {
         };
         [
             output("mean", quantity.to_owned()),
-            output("sd", format!("Standard error of {name}")),
-            output("sd_obs", format!("Standard deviation of a new observation of {name}")),
+            output("sd", format!("Standard error of {name}{source}")),
+            output("sd_obs", format!("Standard deviation of a new observation of {name}{source}")),
         ]
     }
 

@@ -8,6 +8,7 @@ use geomatern_num::dense::{Matrix, symmetric_eigen};
 use serde::Serialize;
 
 use super::Model;
+use crate::engine::network::{Summary, Tuning};
 use crate::engine::{Conditioned, Engine};
 use crate::kernel::{Kernel, Matern};
 use crate::space::Sphere;
@@ -48,6 +49,8 @@ pub struct Report {
     pub noise_sd: f64,
     /// For the engines `features` and `svgp`: the size of the basis, and what it misses.
     pub basis: Option<BasisFit>,
+    /// For the engines `drf`, `siren` and `mlp`: the networks. The rest is the quick fit that they started from.
+    pub ensemble: Option<EnsembleFit>,
     /// What a user should know of this fit.
     pub notes: Vec<String>,
 }
@@ -97,6 +100,18 @@ pub struct BasisFit {
     pub size: usize,
     /// The error that held-out rows show beyond what the basis predicts. It is part of every standard error.
     pub unresolved_sd: f64,
+}
+
+/// An ensemble of networks, and how its spread becomes a standard error.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct EnsembleFit {
+    /// How it was made.
+    #[serde(flatten)]
+    pub summary: Summary,
+    /// The standard error where the members agree.
+    pub least_sd: f64,
+    /// The factor on the members' standard deviation, which is added to that in quadrature.
+    pub spread_factor: f64,
 }
 
 impl Model {
@@ -164,7 +179,14 @@ impl Model {
                 Conditioned::Weights(posterior) => {
                     Some(BasisFit { size: posterior.basis.len(), unresolved_sd: posterior.unresolved.sqrt() })
                 }
-                Conditioned::Rows { .. } => None,
+                _ => None,
+            },
+            ensemble: match &self.fitted.conditioned {
+                Conditioned::Ensemble(posterior) => {
+                    let [least_sd, spread_factor] = posterior.calibration();
+                    Some(EnsembleFit { summary: posterior.ensemble.outline.summary, least_sd, spread_factor })
+                }
+                _ => None,
             },
             notes: about.notes.clone(),
         }
@@ -236,6 +258,26 @@ impl fmt::Display for Report {
                 "basis",
                 format!("{size} functions; held-out rows add {} to the errors", sd(unresolved_sd)),
             )?;
+        }
+        if let Some(EnsembleFit { summary, least_sd, spread_factor }) = self.ensemble {
+            let Summary { layers, features, width, members, epochs, batch, trials, tuning, held_out } =
+                summary;
+            let features = features.map_or(String::new(), |features| format!(", features {features}"));
+            line(
+                "networks",
+                format!(
+                    "members {members}, layers {layers}{features}, width {width}, epochs {epochs}, batch {batch}"
+                ),
+            )?;
+            if trials > 0 {
+                let Tuning { lengthscale, time_scale, amplitude, noise } = tuning;
+                let factors = format!(
+                    "lengthscale ×{lengthscale:.2}, time scale ×{time_scale:.2}, amplitude ×{amplitude:.2}"
+                );
+                line("search", format!("trials {trials}: {factors}, noise ×{noise:.2}"))?;
+            }
+            let errors = format!("the ensemble's spread ×{spread_factor:.2} and {}", sd(least_sd));
+            line("errors", format!("{errors}, calibrated on {held_out} held-out rows"))?;
         }
         self.notes.iter().try_for_each(|note| line("note", note.clone()))
     }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{About, Model};
 use crate::engine::linear::{Basis, LinearPosterior};
+use crate::engine::network::{Ensemble, Outline};
 use crate::engine::{Conditioned, Engine};
 use crate::features::Features;
 use crate::gp::FittedProcess;
@@ -16,6 +17,7 @@ use crate::sites::Sites;
 
 const ROW_ARRAYS: [&str; 3] = ["values", "noise_shares", "error_variances"];
 const WEIGHT_ARRAYS: [&str; 2] = ["weights", "precision_factor"];
+const NETWORK_ARRAYS: [&str; 2] = ["frozen", "weights"];
 
 /// All of a model but its arrays. Its serialised form is part of the model file's format.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -25,6 +27,8 @@ pub struct Header {
     process: Process,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     linear: Option<Linear>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    ensemble: Option<Outline>,
 }
 
 /// A model that keeps weights in place of its rows. Without features, its sites are inducing points.
@@ -41,27 +45,38 @@ impl Model {
     /// The header and the named arrays that hold the whole model.
     pub fn to_parts(&self) -> (Header, Arrays<'_>) {
         let FittedProcess { process, engine, conditioned, .. } = &self.fitted;
-        let (sites, linear, mut arrays): (&[f64], _, Vec<_>) = match conditioned {
+        let mut header = Header {
+            about: self.about.clone(),
+            engine: *engine,
+            process: process.clone(),
+            linear: None,
+            ensemble: None,
+        };
+        let (sites, mut arrays): (&[f64], Vec<_>) = match conditioned {
             Conditioned::Rows { rows, .. } => {
                 let arrays = [&rows.values, &rows.noise_shares, &rows.error_variances].map(Cow::from);
-                (rows.sites.numbers(), None, ROW_ARRAYS.into_iter().zip(arrays).collect())
+                (rows.sites.numbers(), ROW_ARRAYS.into_iter().zip(arrays).collect())
             }
             Conditioned::Weights(posterior) => {
                 let (sites, features) = match &posterior.basis {
                     Basis::Features(features) => (&[][..], Some(features.clone())),
                     Basis::Inducing(sites, _) => (sites.numbers(), None),
                 };
-                let arrays = WEIGHT_ARRAYS.into_iter().zip(posterior.to_parts().map(Cow::from)).collect();
-                (sites, Some(Linear { features, unresolved: posterior.unresolved }), arrays)
+                header.linear = Some(Linear { features, unresolved: posterior.unresolved });
+                (sites, WEIGHT_ARRAYS.into_iter().zip(posterior.to_parts().map(Cow::from)).collect())
+            }
+            Conditioned::Ensemble(posterior) => {
+                header.ensemble = Some(posterior.ensemble.outline.clone());
+                (&[], NETWORK_ARRAYS.into_iter().zip(posterior.ensemble.to_parts().map(Cow::from)).collect())
             }
         };
         arrays.insert(0, ("sites", sites.into()));
-        (Header { about: self.about.clone(), engine: *engine, process: process.clone(), linear }, arrays)
+        (header, arrays)
     }
 
     /// The inverse of [`to_parts`](Self::to_parts). Parts that do not fit together are refused.
     pub fn from_parts(
-        Header { about, engine, process, linear }: Header,
+        Header { about, engine, process, linear, ensemble }: Header,
         mut arrays: BTreeMap<String, Vec<f64>>,
     ) -> Result<Self> {
         let mut take = |name: &str| {
@@ -70,7 +85,14 @@ impl Model {
         let sites = Sites::new(about.domain.columns() + about.groups.len(), take("sites")?)?;
         process.check(&sites).and(about.description.check())?;
         let columns = sites.columns();
-        let conditioned = if let Some(Linear { features, unresolved }) = linear {
+        let conditioned = if let Some(outline) = ensemble {
+            let [frozen, weights] = NETWORK_ARRAYS.map(take);
+            Conditioned::on_ensemble(
+                Ensemble::from_parts(outline, [frozen?, weights?], columns)?.into(),
+                0,
+                &process,
+            )
+        } else if let Some(Linear { features, unresolved }) = linear {
             let basis = match features {
                 Some(features) => features.check(&sites).map(|()| Basis::Features(features))?,
                 None => crate::engine::linear::check_size(Some(sites.len().max(4)))

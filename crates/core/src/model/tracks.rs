@@ -1,10 +1,10 @@
 //! Recognising data that were measured along tracks, without relying on units.
 
 use geomatern_data::Points;
+use geomatern_num::mix;
 use rayon::prelude::*;
 
 use super::domain::Domain;
-use crate::process::mix;
 use crate::statistics::{distance, median};
 
 /// Data from platforms that cross the region again and again, measuring as they go.

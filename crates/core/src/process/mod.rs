@@ -6,7 +6,6 @@ mod trend;
 
 use geomatern_data::{Result, refuse};
 use geomatern_num::simd::Lanes;
-pub(crate) use order::mix;
 pub(crate) use rows::{Measurements, Rows};
 use serde::{Deserialize, Serialize};
 pub(crate) use trend::{NO_GROUP, Term, Trend};

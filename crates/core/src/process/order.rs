@@ -1,6 +1,7 @@
 //! The order of the training rows. It does not depend on units, on the orientation of the axes or on the
 //! order of the input, so neither does the choice of neighbours.
 
+use geomatern_num::mix;
 use rayon::prelude::*;
 
 use super::rows::Measurements;
@@ -96,12 +97,4 @@ fn spread(order: &mut [u32], seed: u64) {
     let mut keyed: Vec<u64> = order.par_iter().enumerate().with_min_len(CHUNK).map(keyed).collect();
     keyed.par_sort_unstable();
     order.iter_mut().zip(keyed).for_each(|(index, keyed)| *index = keyed as u32);
-}
-
-/// SplitMix64's scrambling of a number.
-pub(crate) fn mix(number: u64) -> u64 {
-    let number = number.wrapping_add(0x9e37_79b9_7f4a_7c15);
-    let number = (number ^ (number >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let number = (number ^ (number >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-    number ^ (number >> 31)
 }

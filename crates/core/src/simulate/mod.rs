@@ -7,13 +7,13 @@ use std::f64::consts::TAU;
 use field::Field;
 use geomatern_data::units::DAY;
 use geomatern_data::*;
+use geomatern_num::mix;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 use rayon::prelude::*;
 
 use crate::model::{Domain, GridRequest, Period};
-use crate::process::mix;
 
 /// 2022-01-01.
 const START: f64 = 1_640_995_200.0;

@@ -2,9 +2,9 @@
 //! so rows are never held out singly where they come in groups or tracks.
 
 use geomatern_data::{Observations, Result, range, refuse};
+use geomatern_num::mix;
 
 use crate::model::{Domain, Tracks};
-use crate::process::mix;
 
 /// Rows, dealt into folds in whole units.
 pub(crate) struct Folds {

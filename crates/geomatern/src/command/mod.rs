@@ -3,6 +3,7 @@
 mod console;
 mod inspect;
 mod options;
+mod resumable;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -12,16 +13,17 @@ use clap::Parser;
 use console::Console;
 use geomatern_core::{GridRequest, Model, Simulation, Split, Validation};
 use geomatern_data::time::parse_instant;
-use geomatern_data::{Attributes, Error, Grid, Layer, Map, Result, Selection, refuse};
+use geomatern_data::{Attributes, Error, ErrorKind, Grid, Layer, Map, Result, Selection, refuse};
 use geomatern_io::{check_writable, write_atomically, write_map, write_observations};
 use inspect::Inspection;
 use options::{Job, Line, MapOptions, SimulateOptions};
+use resumable::Resumable;
 use serde_json::json;
 
 use crate::{ModelFiles, load, plot, read};
 
 /// Runs a command line, the program's name first. Returns the exit status: 1 for a refusal, 2 for a
-/// mistake in usage.
+/// mistake in usage, 130 for a training that was stopped.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let arguments: Vec<OsString> = arguments.into_iter().collect();
     let Line { job, run } = match Line::try_parse_from(&arguments) {
@@ -44,7 +46,9 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             };
             pool.install(|| command.run(job))
         });
-    outcome.map_or_else(|error| writeln!(std::io::stderr(), "error: {error}").map_or(1, |()| 1), |()| 0)
+    let Err(error) = outcome else { return 0 };
+    let _ = writeln!(std::io::stderr(), "error: {error}");
+    if error.kind() == ErrorKind::Interrupted { 130 } else { 1 }
 }
 
 struct Command {
@@ -63,16 +67,18 @@ impl Command {
                 let (request, observations) =
                     (output.grid.resolve()?, read(&inputs, &description.data, console)?);
                 request.check(&observations.points, &description)?;
-                let model = Model::fit(&observations, &description, console)?;
+                let job = Resumable::new(console, &output.output);
+                let model = job.train(|progress| Model::fit(&observations, &description, progress))?;
                 drop(observations);
                 console.note(model.report());
-                self.map(&model, &request, &output)
+                self.map(&model, &request, &output).and_then(|()| job.finish())
             }
             Job::Fit { input, output } => {
                 check_outputs([&output], input.files())?;
                 let (inputs, description) = input.resolve_one(self.seed)?;
-                let model = crate::fit(&inputs, &description, console)?;
-                model.save(&output)?;
+                let job = Resumable::new(console, &output);
+                let model = job.train(|progress| crate::fit(&inputs, &description, progress))?;
+                model.save(&output).and_then(|()| job.finish())?;
                 console.note(model.report());
                 console.report(&model.report())
             }

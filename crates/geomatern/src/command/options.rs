@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{ArgGroup, Args, Parser, Subcommand};
-use geomatern_core::{Description, Engine, Geometry, GridRequest, Mask, Mean, Quantity};
+use geomatern_core::{
+    Description, Device, Engine, Geometry, GridRequest, Mask, Mean, NetworkOptions, Quantity,
+};
 use geomatern_data::{Error, Region, Result, Selection, refuse};
 
 /// Maps with error bars from scattered observations.
@@ -223,6 +225,8 @@ pub struct FitOptions {
     pub data: DataOptions,
     #[command(flatten)]
     pub model: ModelOptions,
+    #[command(flatten)]
+    network: TrainingOptions,
 }
 
 #[derive(Args)]
@@ -249,18 +253,59 @@ pub struct ModelOptions {
     /// auto, constant, linear or a number
     #[arg(long, allow_negative_numbers = true)]
     mean: Option<Mean>,
-    /// auto, exact, vecchia, features or svgp; `validate` takes a list
+    /// auto, exact, vecchia, features, svgp, drf, siren or mlp; `validate` takes a list
     #[arg(long, value_delimiter = ',')]
     engine: Vec<Engine>,
     /// Fixes how many neighbours the engine vecchia uses
     #[arg(long, value_name = "COUNT")]
     neighbours: Option<usize>,
-    /// The size of the basis of the engines features [default: 2048] and svgp [default: 1024]
+    /// The size of the basis of the engines features [default: 2048] and svgp [default: 1024], or of each layer of drf [default: 1000]
     #[arg(long, value_name = "COUNT")]
     features: Option<usize>,
     /// A TOML file of data and model options, which the command line overrides
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Networks (the engines drf, siren and mlp)")]
+struct TrainingOptions {
+    /// The layers of features [default: 3]
+    #[arg(long, value_name = "COUNT")]
+    layers: Option<usize>,
+    /// The values that pass from one layer to the next [default: 128]
+    #[arg(long, value_name = "COUNT")]
+    width: Option<usize>,
+    /// The networks in the ensemble [default: 5]
+    #[arg(long, value_name = "COUNT")]
+    members: Option<usize>,
+    /// The passes over the data [default: 1, or more if the rows are few]
+    #[arg(long, value_name = "COUNT")]
+    epochs: Option<usize>,
+    /// The rows in a step [default: 1024, or fewer if the rows are few]
+    #[arg(long, value_name = "COUNT")]
+    batch: Option<usize>,
+    /// The trials of the search for settings; 0 for none [default: to cost as much as the members]
+    #[arg(long, value_name = "COUNT")]
+    trials: Option<usize>,
+    /// Where to train: cpu
+    #[arg(long)]
+    device: Option<Device>,
+}
+
+impl TrainingOptions {
+    fn over(self, base: NetworkOptions) -> NetworkOptions {
+        NetworkOptions {
+            layers: self.layers.or(base.layers),
+            width: self.width.or(base.width),
+            members: self.members.or(base.members),
+            epochs: self.epochs.or(base.epochs),
+            batch: self.batch.or(base.batch),
+            trials: self.trials.or(base.trials),
+            device: self.device.unwrap_or(base.device),
+            ..base
+        }
+    }
 }
 
 impl FitOptions {
@@ -271,7 +316,7 @@ impl FitOptions {
 
     /// The files, the description, and the engines that were listed.
     pub fn resolve(self, seed: Option<u64>) -> Result<(Vec<PathBuf>, Description, Vec<Engine>)> {
-        let Self { inputs, data, model } = self;
+        let Self { inputs, data, model, network } = self;
         let read = |path: &PathBuf| {
             toml::from_str(&std::fs::read_to_string(path)?).map_err(|error| Error::invalid(error.to_string()))
         };
@@ -290,6 +335,7 @@ impl FitOptions {
             engine: model.engine.first().copied().unwrap_or(base.engine),
             neighbours: model.neighbours.or(base.neighbours),
             features: model.features.or(base.features),
+            network: network.over(base.network),
             seed: seed.unwrap_or(base.seed),
         };
         description.check().map(|()| (inputs, description, model.engine))

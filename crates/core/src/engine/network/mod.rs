@@ -1,0 +1,192 @@
+//! The engines `drf`, `siren` and `mlp`: ensembles of networks that learn what a process's trend leaves.
+//!
+//! Deep random features (Chen et al. 2025) stack random-feature expansions of Matérn kernels. The other two are
+//! the networks that they are compared against, and go through the same trainer.
+
+mod calibration;
+mod design;
+mod examples;
+mod options;
+mod plan;
+mod roughness;
+mod runner;
+mod scaling;
+mod search;
+mod spectrum;
+mod training;
+
+use std::sync::{Arc, OnceLock};
+
+use calibration::Calibration;
+pub use design::Tuning;
+pub(crate) use examples::Target;
+use geomatern_data::{Result, refuse};
+use geomatern_net::cpu::Predictor;
+use geomatern_net::{Layer, Network};
+pub use options::{Device, FirstLayer, NetworkOptions, Precision, Towers};
+pub use runner::run_job;
+use scaling::Scaling;
+use serde::{Deserialize, Serialize};
+pub(crate) use training::train;
+
+use super::{Moments, Posterior};
+use crate::process::Trend;
+use crate::sites::Sites;
+
+/// How an ensemble was made.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    /// The layers of features.
+    pub layers: usize,
+    /// The features of each layer of `drf`.
+    pub features: Option<usize>,
+    /// The values that pass between layers.
+    pub width: usize,
+    /// The number of networks.
+    pub members: usize,
+    /// The passes of each over the data.
+    pub epochs: usize,
+    /// The rows in a step.
+    pub batch: usize,
+    /// The trials of the search.
+    pub trials: usize,
+    /// What the search chose.
+    pub tuning: Tuning,
+    /// The rows that were held out until the errors had been calibrated.
+    pub held_out: usize,
+}
+
+impl Summary {
+    /// What a user should know of the errors.
+    pub(crate) fn notes(&self) -> impl Iterator<Item = String> {
+        let notes = [
+            (
+                self.members == 1,
+                "one network has no spread, so the errors are the same everywhere: give --members",
+            ),
+            (
+                self.held_out < 100,
+                "few rows could be held out, so the errors are rough: the engine exact suits small data",
+            ),
+        ];
+        notes.into_iter().filter(|note| note.0).map(|note| note.1.to_owned())
+    }
+}
+
+/// All of an ensemble but its networks' numbers. Its serialised form is part of the model file's format.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Outline {
+    scaling: Scaling,
+    layers: Vec<Layer>,
+    outputs: Vec<Output>,
+    precision: Precision,
+    pub summary: Summary,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Output {
+    unit: f64,
+    calibration: Calibration,
+}
+
+pub(crate) struct Ensemble {
+    pub outline: Outline,
+    members: Vec<Network>,
+    /// Laid out by the first prediction, so that fitting and saving do not pay for it.
+    predictors: OnceLock<Vec<Predictor>>,
+}
+
+impl Ensemble {
+    fn new(
+        scaling: Scaling,
+        outputs: Vec<Output>,
+        summary: Summary,
+        precision: Precision,
+        members: Vec<Network>,
+    ) -> Self {
+        let outline = Outline { scaling, layers: members[0].layers.clone(), outputs, precision, summary };
+        Self { outline, members, predictors: OnceLock::new() }
+    }
+
+    /// The members' frozen numbers, and their weights.
+    pub fn to_parts(&self) -> [Vec<f64>; 2] {
+        let all = |part: fn(&Network) -> &[f32]| {
+            self.members.iter().flat_map(part).map(|&number| number.into()).collect()
+        };
+        [all(|member| &member.frozen), all(|member| &member.weights)]
+    }
+
+    pub fn from_parts(outline: Outline, parts: [Vec<f64>; 2], columns: usize) -> Result<Self> {
+        let Outline { scaling, layers, outputs, summary: Summary { members: count, .. }, .. } = &outline;
+        let (inputs, layers) = (scaling.len(), layers.clone());
+        let empty =
+            Network { inputs, outputs: outputs.len(), layers, frozen: Vec::new(), weights: Vec::new() };
+        let is_sound = |&Output { unit, calibration: Calibration { floor, gain } }| {
+            unit > 0.0 && floor >= 0.0 && gain >= 0.0
+        };
+        if !(empty.has_sound_layers()
+            && empty.lengths().map(|length| length.saturating_mul(*count)) == parts.each_ref().map(Vec::len)
+            && *count > 0
+            && scaling.centre.len() == inputs
+            && inputs <= columns
+            && outputs.iter().all(is_sound)
+            && parts.iter().flatten().all(|&number| (number as f32).is_finite()))
+        {
+            refuse!("its networks do not fit together");
+        }
+        let member = |index: usize| {
+            let own = |all: &Vec<f64>| {
+                all[index * (all.len() / count)..][..all.len() / count].iter().map(|&x| x as f32).collect()
+            };
+            Network { frozen: own(&parts[0]), weights: own(&parts[1]), ..empty.clone() }
+        };
+        Ok(Self { members: (0..*count).map(member).collect(), outline, predictors: OnceLock::new() })
+    }
+}
+
+/// The mean and the sample variance of one of the members' numbers.
+fn spread(members: &[Vec<f32>], at: usize) -> Moments {
+    let (values, count) = (members.iter().map(|member| f64::from(member[at])), members.len() as f64);
+    let mean = values.clone().sum::<f64>() / count;
+    Moments {
+        mean,
+        variance: values.map(|value| (value - mean).powi(2)).sum::<f64>() / (count - 1.0).max(1.0),
+    }
+}
+
+/// One output of an ensemble, on top of its trend.
+pub(crate) struct EnsemblePosterior {
+    pub ensemble: Arc<Ensemble>,
+    pub output: usize,
+    pub trend: Trend,
+}
+
+impl EnsemblePosterior {
+    /// The standard error where the members agree, and the factor on their standard deviation.
+    pub fn calibration(&self) -> [f64; 2] {
+        let Output { unit, calibration } = self.ensemble.outline.outputs[self.output];
+        [unit * calibration.floor.sqrt(), calibration.gain.sqrt()]
+    }
+}
+
+impl Posterior for EnsemblePosterior {
+    fn predict(&self, sites: &Sites, first: usize, out: &mut [Moments]) {
+        let Ensemble { outline: Outline { scaling, outputs, precision, .. }, members, predictors } =
+            &*self.ensemble;
+        let predictors = predictors.get_or_init(|| {
+            members.iter().map(|member| Predictor::new(member, precision.is_bf16())).collect()
+        });
+        let inputs: Vec<f32> =
+            (first..first + out.len()).flat_map(|row| scaling.inputs(sites.row(row))).collect();
+        let members: Vec<_> = predictors.iter().map(|predictor| predictor.predict(&inputs)).collect();
+        let (Output { unit, calibration }, trend) = (outputs[self.output], &self.trend);
+        for (at, out) in out.iter_mut().enumerate() {
+            let (site, Moments { mean, variance }) =
+                (sites.row(first + at), spread(&members, at * outputs.len() + self.output));
+            *out = Moments {
+                mean: trend.at(site) + unit * mean,
+                variance: unit * unit * calibration.variance(variance),
+            };
+        }
+    }
+}

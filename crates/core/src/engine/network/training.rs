@@ -1,0 +1,180 @@
+//! The stages of training an ensemble: the search for settings, the members, and their calibration.
+
+use geomatern_data::{Error, ErrorKind, Progress, Result};
+use geomatern_net::cpu::Predictor;
+use geomatern_net::{Learner, Network};
+use geomatern_num::mix;
+use rayon::prelude::*;
+
+use super::calibration::Calibration;
+use super::design::Design;
+use super::examples::{Material, Target};
+use super::plan::Plan;
+use super::roughness::roughness;
+use super::runner::Runner;
+use super::scaling::Scaling;
+use super::search::{Search, best, tuning_at};
+use super::spectrum::Spectrum;
+use super::{Ensemble, Output, Summary, spread};
+use crate::engine::{Engine, Moments, Solver};
+use crate::kernel::Role;
+use crate::process::Rows;
+
+/// One of this many folds is held out.
+const FOLDS: usize = 10;
+
+/// Trains one ensemble, with an output for each target. The first target's process suggests the settings, and
+/// `rows` are its rows. Where `split` has no folds, single rows are held out.
+pub(crate) fn train(
+    solver: &Solver,
+    targets: &[Target<'_>],
+    rows: Rows,
+    split: impl FnOnce(usize) -> Option<[Vec<u32>; 2]>,
+    progress: &dyn Progress,
+) -> Result<Ensemble> {
+    let Target { process, data } = targets[0];
+    let scaling = Scaling::new(&process.field, &rows.sites, data.coordinates, data.has_time);
+    drop(rows);
+    let all = 0..data.values.len() as u32;
+    let parts = split(FOLDS).unwrap_or_else(|| {
+        all.partition(|&row| row == 0 || !mix(row.into()).is_multiple_of(FOLDS as u64)).into()
+    });
+    let plan = Plan::new(solver, data.values.len(), parts[0].len())?;
+    let material = Material::new(&scaling, targets, parts);
+    let spectrum = Spectrum::new(&process.field, &scaling, plan.features)?;
+    let has_free_variance =
+        process.field.parameters().iter().any(|(role, own)| *role == Role::Variance && own.fitted);
+    let is_free = [
+        spectrum.is_free(false),
+        spectrum.is_free(true),
+        plan.engine != Engine::Drf || (has_free_variance && plan.layers > 1),
+        process.noise.fitted,
+    ];
+    let plan = if is_free.contains(&true) { plan } else { Plan { trials: 0, ..plan } };
+    let huber = plan.options.huber.map_or(f64::INFINITY, |huber| huber / material.units[0]);
+    let design = Design::new(plan, spectrum, targets.len(), material.noise, huber)?;
+    let settings = format!("{plan:?} {process:?}");
+    let runner = Runner::new(&material.examples, plan.options.precision, &settings, progress)?;
+    Training { design, scaling, material: &material, runner }
+        .run(Search { is_free, trials: plan.trials, seed: plan.seed }, progress)
+}
+
+struct Training<'a> {
+    design: Design,
+    scaling: Scaling,
+    material: &'a Material,
+    runner: Runner<'a>,
+}
+
+impl Training<'_> {
+    fn run(mut self, search: Search, progress: &dyn Progress) -> Result<Ensemble> {
+        let (plan, state) = (self.design.plan, &self.runner.state);
+        let done = state.learners.iter().map(|learner| learner.step).sum::<u64>()
+            + plan.trial_steps() * (state.trials.len() * plan.rivals()) as u64;
+        progress.begin(if done > 0 { "resuming" } else { "training" }, plan.work());
+        progress.advance(done)?;
+        let seed = |member: usize| mix(mix(plan.seed) ^ member as u64);
+        while let round @ [_, ..] = &search.next_round(&self.runner.state.trials)?[..] {
+            // With the same seeds for all, trials differ by their settings and not by their luck.
+            self.enrol(round.len() * plan.rivals(), |design, at| {
+                let (tuning, seed) = (tuning_at(round[at / plan.rivals()]), seed(at % plan.rivals()));
+                Ok(Learner::new(design.draw(tuning, seed)?, plan.trial_course(design.teaching(tuning), seed)))
+            })?;
+            self.runner.train(u64::MAX)?;
+            let learners = std::mem::take(&mut self.runner.state.learners);
+            let scores: Vec<_> =
+                learners.par_chunks(plan.rivals()).map(|rivals| self.score(rivals)).collect();
+            self.runner.state.trials.extend(round.iter().copied().zip(scores));
+        }
+
+        let tuning = tuning_at(best(&self.runner.state.trials)?);
+        self.enrol(plan.members, |design, member| {
+            let seed = seed(member);
+            Ok(Learner::new(design.draw(tuning, seed)?, plan.member_course(design.teaching(tuning), seed)))
+        })?;
+        if self.runner.state.calibrations.is_none() {
+            self.runner.train(plan.pause())?;
+            self.runner.state.calibrations = Some(self.calibrate());
+        }
+        self.runner.train(u64::MAX)?;
+
+        let members: Vec<_> = self.runner.state.learners.into_iter().map(|learner| learner.network).collect();
+        if !members.iter().all(Network::is_sound) {
+            let message = "training diverged: check the given parameters, or use the engine vecchia";
+            return Err(Error::new(ErrorKind::Numerical, message));
+        }
+        let calibrations = self.runner.state.calibrations.into_iter().flatten();
+        let outputs = self
+            .material
+            .units
+            .iter()
+            .zip(calibrations)
+            .map(|(&unit, calibration)| Output { unit, calibration });
+        let summary = Summary {
+            layers: plan.layers,
+            features: (plan.engine == Engine::Drf).then_some(plan.features),
+            width: plan.width,
+            members: plan.members,
+            epochs: plan.epochs,
+            batch: plan.batch,
+            trials: plan.trials,
+            tuning,
+            held_out: plan.rows - plan.fitted,
+        };
+        Ok(Ensemble::new(self.scaling, outputs.collect(), summary, plan.options.precision, members))
+    }
+
+    /// Starts `count` learners, unless a checkpoint has them under way.
+    fn enrol(
+        &mut self,
+        count: usize,
+        start: impl Fn(&Design, usize) -> Result<Learner> + Sync,
+    ) -> Result<()> {
+        let design = &self.design;
+        if self.runner.state.learners.is_empty() {
+            self.runner.state.learners =
+                (0..count).into_par_iter().map(|at| start(design, at)).collect::<Result<_>>()?;
+        }
+        Ok(())
+    }
+
+    fn predict_held_out(&self, learners: &[Learner]) -> Vec<Vec<f32>> {
+        let (bf16, inputs) = (self.design.plan.options.precision.is_bf16(), &self.material.scored_inputs);
+        learners.par_iter().map(|learner| Predictor::new(&learner.network, bf16).predict(inputs)).collect()
+    }
+
+    /// The logarithm of what the search minimises: the held-out loss of a whole ensemble like these rivals.
+    fn score(&self, rivals: &[Learner]) -> f64 {
+        let (Plan { fitted, options, members, .. }, examples) = (self.design.plan, &self.material.examples);
+        let (outputs, huber) = (self.predict_held_out(rivals), self.design.huber);
+        let averaged_away = (rivals.len() as f64).recip() - (members as f64).recip();
+        let loss = |at: usize| {
+            let ([_, values, weights], output) =
+                (examples.row(fitted + at / examples.outputs), at % examples.outputs);
+            let Moments { mean, variance } = spread(&outputs, at);
+            let error = (mean - f64::from(values[output])).abs();
+            let loss = if error <= huber {
+                error * error - averaged_away * variance
+            } else {
+                huber * (2.0 * error - huber)
+            };
+            f64::from(weights[output]) * loss
+        };
+        let loss = (0..outputs[0].len()).map(loss).sum::<f64>() / outputs[0].len() as f64;
+        let blend = |share: f64| (1.0 - share) * loss + share * roughness(&rivals[0].network, &self.scaling);
+        // A few rows can put the estimate below zero, and a trial that diverged must stay not a number.
+        options.regulariser.map_or(loss, blend).clamp(1e-12, f64::INFINITY).ln()
+    }
+
+    fn calibrate(&self) -> Vec<Calibration> {
+        let members = self.predict_held_out(&self.runner.state.learners);
+        let outputs = self.material.scored.len();
+        let of_output = |(output, cases): (usize, &Vec<[f64; 2]>)| {
+            Calibration::new(
+                cases,
+                &(0..cases.len()).map(|row| spread(&members, row * outputs + output)).collect::<Vec<_>>(),
+            )
+        };
+        self.material.scored.iter().enumerate().map(of_output).collect()
+    }
+}
