@@ -35,7 +35,7 @@ pub enum Clock {
 }
 
 /// Places, with their times if they have any. All columns have one length.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Points {
     /// What `x` and `y` mean.
     pub frame: Frame,

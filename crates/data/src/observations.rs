@@ -22,7 +22,7 @@ pub struct Variable {
 }
 
 /// A column that sorts rows into groups, such as passes or missions.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Group {
     /// The column's name.
     pub name: String,
@@ -33,7 +33,7 @@ pub struct Group {
 }
 
 /// One input file's share of the rows.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Source {
     /// The file's name, followed by the word for a position in it: `tracks.csv line`, `day.nc index`.
     pub label: String,
@@ -42,7 +42,7 @@ pub struct Source {
 }
 
 /// Where each row came from, for messages. Empty if the rows came from no file.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Origins {
     /// The files, in order.
     pub sources: Vec<Source>,
@@ -61,7 +61,7 @@ impl Origins {
 }
 
 /// Usable measurements of one quantity: every number is finite.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Observations {
     /// What was measured.
     pub variable: Variable,

@@ -25,3 +25,24 @@ pub struct Selection {
     /// Time. `none` ignores a time column that would otherwise be used.
     pub time: Option<String>,
 }
+
+impl Selection {
+    /// `base`, with what this one names. Naming coordinates of one kind forgets those of the other.
+    #[must_use]
+    pub fn over(self, base: Self) -> Self {
+        let (is_geographic, is_planar) =
+            (self.lon.is_some() || self.lat.is_some(), self.x.is_some() || self.y.is_some());
+        let list = |given: Vec<String>, base| if given.is_empty() { base } else { given };
+        Self {
+            value: self.value.or(base.value),
+            error: self.error.or(base.error),
+            group: list(self.group, base.group),
+            keep: list(self.keep, base.keep),
+            lon: self.lon.or(base.lon.filter(|_| !is_planar)),
+            lat: self.lat.or(base.lat.filter(|_| !is_planar)),
+            x: self.x.or(base.x.filter(|_| !is_geographic)),
+            y: self.y.or(base.y.filter(|_| !is_geographic)),
+            time: self.time.or(base.time),
+        }
+    }
+}

@@ -1,10 +1,13 @@
 //! Models, to and from files.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use geomatern_core::{Description, Engine, Header, Model, Split, Validation};
 use geomatern_data::{Attributes, Error, Grid, Observations, Progress, Result, Selection, refuse};
-use geomatern_io::{MapWriter, PointsFile, archive, read_map, read_observations};
+use geomatern_io::{
+    MapLayout, MapWriter, PointsFile, archive, read_map, read_observations, write_atomically,
+};
 use serde_json::{Value, json};
 
 /// The version of the model file. Every earlier one must go on loading.
@@ -40,22 +43,28 @@ pub fn validate(
 
 /// Opens a saved model.
 pub fn load(path: impl AsRef<Path>) -> Result<Model> {
-    let archive = archive::read(path.as_ref())?;
+    open(archive::read(path.as_ref())?).map_err(|error| error.within(path.as_ref().display()))
+}
+
+fn open(archive: archive::Archive) -> Result<Model> {
     let damaged =
         |cause: &dyn std::fmt::Display| Error::invalid(format!("the model file is damaged: {cause}"));
-    let open = || {
-        let mut file: Value = serde_json::from_str(&archive.header).map_err(|error| damaged(&error))?;
-        match file["format"].as_u64() {
-            Some(FORMAT) => {}
-            Some(newer) if newer > FORMAT => {
-                refuse!("the model has format {newer}, and this geomatern reads up to {FORMAT}: upgrade it")
-            }
-            _ => return Err(damaged(&"it states no format")),
+    let mut file: Value = serde_json::from_str(&archive.header).map_err(|error| damaged(&error))?;
+    match file["format"].as_u64() {
+        Some(FORMAT) => {}
+        Some(newer) if newer > FORMAT => {
+            refuse!("the model has format {newer}, and this geomatern reads up to {FORMAT}: upgrade it")
         }
-        let header: Header = serde_json::from_value(file["model"].take()).map_err(|error| damaged(&error))?;
-        Model::from_parts(header, archive.arrays).map_err(|error| damaged(&error))
-    };
-    open().map_err(|error| error.within(path.as_ref().display()))
+        _ => return Err(damaged(&"it states no format")),
+    }
+    let header: Header = serde_json::from_value(file["model"].take()).map_err(|error| damaged(&error))?;
+    Model::from_parts(header, archive.arrays).map_err(|error| damaged(&error))
+}
+
+fn encode(model: &Model, out: &mut dyn Write) -> Result<()> {
+    let (model, arrays) = model.to_parts();
+    let arrays: Vec<_> = arrays.iter().map(|(name, numbers)| (*name, &numbers[..])).collect();
+    archive::encode(out, &json!({ "format": FORMAT, "model": model }).to_string(), &arrays)
 }
 
 /// Draws a file as a PNG picture: a gridded one at the step nearest to `time`, any other as dots.
@@ -76,9 +85,18 @@ pub fn plot(
 }
 
 /// What a [`Model`] does with files. Each output appears whole or not at all.
-pub trait ModelFiles {
+pub trait ModelFiles: Sized {
     /// Saves the model, with all that it needs to predict.
     fn save(&self, path: impl AsRef<Path>) -> Result<()>;
+
+    /// The bytes of the file that [`save`](Self::save) writes.
+    fn to_bytes(&self) -> Result<Vec<u8>>;
+
+    /// The inverse of [`to_bytes`](Self::to_bytes).
+    fn from_bytes(bytes: &[u8]) -> Result<Self>;
+
+    /// The variables and attributes of a map file.
+    fn map_layout(&self, grid: &Grid) -> MapLayout;
 
     /// Copies a file of points, with the predictions as three more columns. `columns` is usually
     /// [`Model::point_columns`]. Returns the number of rows.
@@ -98,9 +116,20 @@ pub trait ModelFiles {
 
 impl ModelFiles for Model {
     fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let (model, arrays) = self.to_parts();
-        let arrays: Vec<_> = arrays.iter().map(|(name, numbers)| (*name, &numbers[..])).collect();
-        archive::write(path.as_ref(), &json!({ "format": FORMAT, "model": model }).to_string(), &arrays)
+        write_atomically(path.as_ref(), |out| encode(self, out))
+    }
+
+    fn to_bytes(&self) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        encode(self, &mut bytes).map(|()| bytes)
+    }
+
+    fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        open(archive::decode(bytes, bytes.len() as u64)?)
+    }
+
+    fn map_layout(&self, grid: &Grid) -> MapLayout {
+        MapLayout::new(grid, &self.outputs(), &provenance(self, &Attributes::new()))
     }
 
     fn predict_file(

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::path::Path;
 
 use geomatern_data::{Error, Result, refuse};
@@ -55,6 +55,11 @@ impl Tensor {
 
 /// Writes a model file. The same content gives the same bytes, in whatever order the arrays come.
 pub fn write(path: &Path, header: &str, arrays: &[(&str, &[f64])]) -> Result<()> {
+    write_atomically(path, |out| encode(out, header, arrays))
+}
+
+/// Writes the bytes of a model file.
+pub fn encode(out: &mut dyn Write, header: &str, arrays: &[(&str, &[f64])]) -> Result<()> {
     let sorted: BTreeMap<_, _> = arrays.iter().copied().collect();
     if sorted.len() < arrays.len() {
         refuse!("two arrays of the model have the same name");
@@ -65,46 +70,48 @@ pub fn write(path: &Path, header: &str, arrays: &[(&str, &[f64])]) -> Result<()>
     let index = Index { metadata: Metadata { geomatern: header.to_owned() }, tensors: tensors.collect() };
     let mut index = serde_json::to_vec(&index).map_err(std::io::Error::from)?;
     index.resize(index.len().next_multiple_of(8), b' ');
-    write_atomically(path, |out| {
-        out.write_all(&(index.len() as u64).to_le_bytes())?;
-        out.write_all(&index)?;
-        for chunk in sorted.values().flat_map(|array| array.chunks(1 << 16)) {
-            let bytes: Vec<_> = chunk.iter().map(|value| value.to_le_bytes()).collect();
-            out.write_all(bytes.as_flattened())?;
-        }
-        Ok(())
-    })
+    out.write_all(&(index.len() as u64).to_le_bytes())?;
+    out.write_all(&index)?;
+    for chunk in sorted.values().flat_map(|array| array.chunks(1 << 16)) {
+        let bytes: Vec<_> = chunk.iter().map(|value| value.to_le_bytes()).collect();
+        out.write_all(bytes.as_flattened())?;
+    }
+    Ok(())
 }
 
 /// Reads a model file.
 pub fn read(path: &Path) -> Result<Archive> {
-    let damaged = || Error::invalid("the model file is truncated or damaged; copy or fit it again");
     in_file(path, || {
-        let mut file = File::open(path)?;
-        let Some(index_length) = read_start(&mut file) else {
-            refuse!("this is not a geomatern model file, or only the start of one; `geomatern fit` makes one")
-        };
-        let data_length = (file.metadata()?.len().checked_sub(index_length.saturating_add(8)))
-            .filter(|_| index_length >= MARKER.len() as u64)
-            .ok_or_else(damaged)?;
-        let mut index = MARKER.to_vec();
-        (&file).take(index_length - MARKER.len() as u64).read_to_end(&mut index)?;
-        let index: Index = serde_json::from_slice(&index).map_err(|_| damaged())?;
-        let mut offset = 0;
-        let packed =
-            index.tensors.values().all(|tensor| *tensor == Tensor::next(&mut offset, tensor.shape[0]));
-        if !packed || offset != data_length {
-            return Err(damaged());
-        }
-        let mut arrays = BTreeMap::new();
-        for (name, tensor) in index.tensors {
-            let mut array = vec![0.0_f64; tensor.shape[0] as usize];
-            file.read_exact(bytemuck::cast_slice_mut(&mut array))?;
-            array.iter_mut().for_each(|value| *value = f64::from_le_bytes(value.to_ne_bytes()));
-            arrays.insert(name, array);
-        }
-        Ok(Archive { header: index.metadata.geomatern, arrays })
+        let file = File::open(path)?;
+        decode(&file, file.metadata()?.len())
     })
+}
+
+/// Reads the `length` bytes of a model file.
+pub fn decode(mut file: impl Read, length: u64) -> Result<Archive> {
+    let damaged = || Error::invalid("the model file is truncated or damaged; copy or fit it again");
+    let Some(index_length) = read_start(&mut file) else {
+        refuse!("this is not a geomatern model file, or only the start of one; `geomatern fit` makes one")
+    };
+    let data_length = (length.checked_sub(index_length.saturating_add(8)))
+        .filter(|_| index_length >= MARKER.len() as u64)
+        .ok_or_else(damaged)?;
+    let mut index = MARKER.to_vec();
+    (&mut file).take(index_length - MARKER.len() as u64).read_to_end(&mut index)?;
+    let index: Index = serde_json::from_slice(&index).map_err(|_| damaged())?;
+    let mut offset = 0;
+    let packed = index.tensors.values().all(|tensor| *tensor == Tensor::next(&mut offset, tensor.shape[0]));
+    if !packed || offset != data_length {
+        return Err(damaged());
+    }
+    let mut arrays = BTreeMap::new();
+    for (name, tensor) in index.tensors {
+        let mut array = vec![0.0_f64; tensor.shape[0] as usize];
+        file.read_exact(bytemuck::cast_slice_mut(&mut array))?;
+        array.iter_mut().for_each(|value| *value = f64::from_le_bytes(value.to_ne_bytes()));
+        arrays.insert(name, array);
+    }
+    Ok(Archive { header: index.metadata.geomatern, arrays })
 }
 
 /// Whether the file begins as a model file does. Nothing is taken from a pipe.
@@ -113,7 +120,7 @@ pub fn is_archive(path: &Path) -> bool {
 }
 
 /// Reads past the marker, and gives the length of the index.
-fn read_start(file: &mut File) -> Option<u64> {
+fn read_start(file: &mut impl Read) -> Option<u64> {
     let mut start = [0; 8 + MARKER.len()];
     file.read_exact(&mut start).ok()?;
     let (length, marker) = start.split_first_chunk()?;

@@ -19,6 +19,7 @@ mod dates;
 mod describe;
 mod input;
 mod map;
+mod memory;
 mod netcdf;
 mod observations;
 mod output;
@@ -28,10 +29,11 @@ mod table;
 
 pub use dataset::Dataset;
 pub use describe::{Contents, Entry, describe};
-pub use map::{MapWriter, read_grid, read_map, write_map};
-pub use observations::{observations_of, read_observations, write_observations};
+pub use map::{MapLayout, MapWriter, grid_of, read_grid, read_map, times_of, write_map};
+pub use memory::{Heading, InMemory, Outline, Store};
+pub use observations::{Part, join, read_observations, write_observations};
 pub use output::{check_writable, write_atomically};
-pub use points::{PointsFile, points_of};
+pub use points::{Cells, PointsFile, check_new_names, points_of};
 
 /// Runs `work`, and names the file in its error.
 fn in_file<T>(

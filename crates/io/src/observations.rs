@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use geomatern_data::{Attributes, Group, Observations, Progress, Result, Selection, Variable};
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use crate::dataset::{Column, Dimension, Kind};
 use crate::input::Input;
@@ -12,6 +13,33 @@ use crate::output::Format;
 use crate::select::{merge, usable_rows};
 use crate::table::write::{coordinate_heading, write_rows, write_texts};
 use crate::{Dataset, cf, in_file, write_atomically};
+
+/// The usable rows of one source, which may be none.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Part {
+    /// What messages call the source.
+    pub name: String,
+    /// Its rows.
+    pub rows: Observations,
+}
+
+impl Part {
+    /// Reads a text table or a NetCDF file.
+    pub fn read(path: &Path, selection: &Selection) -> Result<Self> {
+        Self::of(in_file(path, || Input::open(path))?.dataset(), &path.display().to_string(), selection)
+    }
+
+    /// Reads columns from any source.
+    pub fn of(dataset: &dyn Dataset, name: &str, selection: &Selection) -> Result<Self> {
+        let rows = usable_rows(dataset, name, selection).map_err(|error| error.within(name))?;
+        Ok(Self { name: name.to_owned(), rows })
+    }
+}
+
+/// The rows of all the parts, in order. They must agree in their terms, and not all be empty.
+pub fn join(parts: impl IntoIterator<Item = Part>) -> Result<Observations> {
+    merge(parts.into_iter().map(|part| (part.name, part.rows)).collect())
+}
 
 /// Reads the usable rows of text tables and NetCDF files, in the order given.
 pub fn read_observations(
@@ -22,20 +50,12 @@ pub fn read_observations(
     progress.begin("reading", paths.len() as u64);
     let read = |path: &PathBuf| {
         progress.advance(0)?;
-        let name = path.display().to_string();
-        let rows = in_file(path, || usable_rows(Input::open(path)?.dataset(), &name, selection))?;
-        progress.advance(1)?;
-        Ok((name, rows))
+        let part = Part::read(path, selection)?;
+        progress.advance(1).map(|()| part)
     };
     // Gathered first, so that the error is that of the first bad file, not of the fastest.
     let parts: Vec<Result<_>> = paths.par_iter().map(read).collect();
-    merge(parts.into_iter().collect::<Result<_>>()?)
-}
-
-/// The usable rows of columns that come from no file. Messages call them `name`.
-pub fn observations_of(dataset: &dyn Dataset, name: &str, selection: &Selection) -> Result<Observations> {
-    let rows = usable_rows(dataset, name, selection).map_err(|error| error.within(name))?;
-    merge(vec![(name.to_owned(), rows)])
+    join(parts.into_iter().collect::<Result<Vec<_>>>()?)
 }
 
 /// Writes coordinates, time, groups, the value and any errors: as CF NetCDF for a name that ends in `.nc`,

@@ -21,9 +21,18 @@ pub struct PointsFile {
     points: Points,
 }
 
-/// Every row of columns that come from no file, as [`PointsFile::read`] would take them.
-pub fn points_of(dataset: &dyn Dataset, fitted: &Selection) -> Result<Points> {
-    every_row(dataset, fitted).map(|(.., points)| points)
+/// Every row of columns that come from no file, as [`PointsFile::read`] would take them, and the dimensions
+/// whose cells they are.
+pub fn points_of(dataset: &dyn Dataset, fitted: &Selection) -> Result<(Points, Vec<usize>)> {
+    every_row(dataset, fitted).map(|(_, shape, points)| (points, shape.dimensions))
+}
+
+/// Refuses new columns whose names some points already have.
+pub fn check_new_names<'a>(points: &dyn Dataset, names: impl IntoIterator<Item = &'a str>) -> Result<()> {
+    match names.into_iter().find(|name| points.columns().iter().any(|column| column.name == *name)) {
+        Some(name) => refuse!("the points of --at already have a column '{name}'; rename or remove it first"),
+        None => Ok(()),
+    }
 }
 
 fn every_row(dataset: &dyn Dataset, fitted: &Selection) -> Result<(Place, Shape, Points)> {
@@ -79,8 +88,10 @@ fn every_row(dataset: &dyn Dataset, fitted: &Selection) -> Result<(Place, Shape,
 }
 
 /// The cells of one column of the input.
-enum Cells {
+pub enum Cells {
+    /// NaN where missing.
     Numbers(Vec<f64>),
+    /// Text.
     Labels(Labels),
 }
 
@@ -105,13 +116,7 @@ impl PointsFile {
 
     /// Refuses new columns whose names the file already has, as [`Self::write_with`] would.
     pub fn check_names<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Result<()> {
-        let columns = self.input.dataset().columns();
-        match names.into_iter().find(|name| columns.iter().any(|column| column.name == *name)) {
-            Some(name) => {
-                refuse!("the points of --at already have a column '{name}'; rename or remove it first")
-            }
-            None => Ok(()),
-        }
+        check_new_names(self.input.dataset(), names)
     }
 
     /// Writes every row and column of the input, and then `columns`: as NetCDF for a name that ends in `.nc`,
@@ -159,12 +164,11 @@ impl PointsFile {
         Ok(Cells::Labels(loaded.labels.pop().unwrap_or_default()))
     }
 
-    /// Flattens the variables that have a cell for each point.
-    fn write_csv(&self, out: &mut dyn Write, added: &[(Variable, &[f64])]) -> Result<()> {
-        let (mut names, mut columns) = (Vec::new(), Vec::new());
+    /// The name, kind and cells of each column that has a cell for every point.
+    pub fn columns(&self) -> Result<Vec<(&str, Kind, Cells)>> {
+        let mut columns = Vec::new();
         for (index, column) in self.own_columns().filter(|(_, column)| self.shape.covers(column)) {
-            names.push(&column.name);
-            columns.push(match self.cells(index)? {
+            let (kind, cells) = match self.cells(index)? {
                 Cells::Labels(labels) => {
                     (Kind::Text, Cells::Labels(self.shape.spread_labels(column, labels)?))
                 }
@@ -175,11 +179,18 @@ impl PointsFile {
                         Cells::Numbers(self.shape.spread(column, numbers)?),
                     )
                 }
-            });
+            };
+            columns.push((column.name.as_str(), kind, cells));
         }
-        write_texts(out, names.into_iter().chain(added.iter().map(|(variable, _)| &variable.name)))?;
+        Ok(columns)
+    }
+
+    fn write_csv(&self, out: &mut dyn Write, added: &[(Variable, &[f64])]) -> Result<()> {
+        let columns = self.columns()?;
+        let names = columns.iter().map(|column| column.0);
+        write_texts(out, names.chain(added.iter().map(|(variable, _)| variable.name.as_str())))?;
         write_rows(out, 0..self.points.len(), |line, row| {
-            for (kind, cells) in &columns {
+            for (_, kind, cells) in &columns {
                 match cells {
                     Cells::Numbers(numbers) => line.number(*kind, numbers[row]),
                     Cells::Labels(labels) => line.text(labels.text(row)),

@@ -4,7 +4,7 @@ mod labels;
 mod shape;
 
 use geomatern_data::{Result, Variable, refuse};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub use labels::Labels;
 pub(crate) use labels::LabelsBuilder;
@@ -23,7 +23,7 @@ pub trait Dataset: Sync {
 }
 
 /// An axis.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Dimension {
     /// Its name.
     pub name: String,
@@ -32,7 +32,7 @@ pub struct Dimension {
 }
 
 /// What a column holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     /// Numbers.
@@ -114,6 +114,19 @@ pub struct Loaded {
     pub labels: Vec<Labels>,
     /// For a text table, the line that each row starts on.
     pub lines: Option<Vec<u32>>,
+}
+
+/// A column of positions for each dimension that is in use and has no variable of its own.
+pub(crate) fn index_columns(dimensions: &[Dimension], columns: &[Column]) -> Vec<Column> {
+    let is_bare = |&(index, dimension): &(usize, &Dimension)| {
+        columns.iter().any(|column| column.dimensions.contains(&index))
+            && columns.iter().all(|column| column.name != dimension.name)
+    };
+    let positions = |(index, dimension): (usize, &Dimension)| Column {
+        kind: Kind::Index,
+        ..crate::cf::column(&dimension.name, &[index], &[])
+    };
+    dimensions.iter().enumerate().filter(is_bare).map(positions).collect()
 }
 
 /// Splits a heading such as `ssh (m)` or `ssh [m]` into a name and units.

@@ -3,5 +3,5 @@
 mod read;
 mod write;
 
-pub use read::{read_grid, read_map};
-pub use write::{MapWriter, write_map};
+pub use read::{grid_of, read_grid, read_map, times_of};
+pub use write::{MapLayout, MapWriter, write_map};

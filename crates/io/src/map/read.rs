@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use geomatern_data::{Grid, Layer, Map, Result, Selection, refuse};
+use geomatern_data::{Clock, Grid, Layer, Map, Result, Selection, refuse};
 
 use crate::cf::decode_time;
-use crate::dataset::{Column, Shape, matching};
+use crate::dataset::{Column, Request, Shape, matching};
 use crate::input::Input;
 use crate::netcdf::NetCdf;
 use crate::netcdf::write::legal_name;
@@ -30,22 +30,31 @@ pub fn read_map(path: &Path, value: Option<&str>, time: Option<f64>) -> Result<O
 pub fn read_grid(path: &Path) -> Result<Grid> {
     in_file(path, || {
         let Input::NetCdf(file) = Input::open(path)? else { refuse!("a grid must be a NetCDF file") };
-        let file = &*file;
-        let (columns, place) = (file.columns(), Place::find(file, None, &Selection::default())?);
-        let Some([(x, _), (y, _)]) =
-            axes(columns, &place).map(|_| read_axes(file, &place)).transpose()?.flatten()
-        else {
-            refuse!("it is not a grid with one axis for each coordinate")
-        };
-        let times = |column: usize| -> Result<_> {
-            let mut times = file.numbers(column, None)?;
-            let clock = decode_time(&columns[column], &mut times)?;
-            times.retain(|time| time.is_finite());
-            Ok((clock, times))
-        };
-        let time = place.time.map(times).transpose()?.filter(|(_, times)| !times.is_empty());
-        Ok(Grid { frame: place.frame(columns), x, y, time })
+        grid_of(&*file)
     })
+}
+
+/// The same for a grid that comes from no file.
+pub fn grid_of(dataset: &dyn Dataset) -> Result<Grid> {
+    let (columns, place) = (dataset.columns(), Place::find(dataset, None, &Selection::default())?);
+    let Some([(x, _), (y, _)]) =
+        axes(columns, &place).map(|_| read_axes(dataset, &place)).transpose()?.flatten()
+    else {
+        refuse!("it is not a grid with one axis for each coordinate")
+    };
+    let mut time = place.time.map(|column| times_of(dataset, column)).transpose()?;
+    time.iter_mut().for_each(|(_, times)| times.retain(|time| time.is_finite()));
+    Ok(Grid { frame: place.frame(columns), x, y, time: time.filter(|(_, times)| !times.is_empty()) })
+}
+
+/// The cells of a column as times, and what they mean.
+pub fn times_of(dataset: &dyn Dataset, column: usize) -> Result<(Clock, Vec<f64>)> {
+    let mut times = numbers(dataset, column)?;
+    Ok((decode_time(&dataset.columns()[column], &mut times)?, times))
+}
+
+fn numbers(dataset: &dyn Dataset, column: usize) -> Result<Vec<f64>> {
+    Ok(dataset.load(&Request { numbers: vec![column], labels: Vec::new() })?.numbers.concat())
 }
 
 fn read_step(file: &NetCdf, value: Option<&str>, time: Option<f64>) -> Result<Option<Map>> {
@@ -77,8 +86,7 @@ fn read_step(file: &NetCdf, value: Option<&str>, time: Option<f64>) -> Result<Op
     let Some([(x, x_order), (y, y_order)]) = read_axes(file, &place)? else { return Ok(None) };
     let (mut only, mut instant) = (None, None);
     if let Some(column) = place.time {
-        let mut times = file.numbers(column, None)?;
-        let clock = decode_time(&columns[column], &mut times)?;
+        let (clock, times) = times_of(file, column)?;
         let distance = |step: &usize| time.map_or(0.0, |time| (times[*step] - time).abs());
         let steps = (0..times.len()).filter(|&step| times[step].is_finite());
         let Some(step) = steps.min_by(|a, b| distance(a).total_cmp(&distance(b))) else {
@@ -105,9 +113,9 @@ fn read_step(file: &NetCdf, value: Option<&str>, time: Option<f64>) -> Result<Op
 }
 
 /// x and y, each [`ascending`].
-fn read_axes(file: &NetCdf, place: &Place) -> Result<Option<[Axis; 2]>> {
+fn read_axes(file: &dyn Dataset, place: &Place) -> Result<Option<[Axis; 2]>> {
     let axis = |axis, column| -> Result<_> {
-        let mut values = file.numbers(column, None)?;
+        let mut values = numbers(file, column)?;
         place.convert(file.columns(), axis, &mut values)?;
         Ok(ascending(values, place.geographic && axis == 0))
     };

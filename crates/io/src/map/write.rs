@@ -18,6 +18,39 @@ pub fn write_map(path: &Path, map: &Map) -> Result<()> {
     writer.finish()
 }
 
+/// A map's variables and attributes, as CF describes them.
+pub struct MapLayout {
+    /// x, y and perhaps time, with their values.
+    pub axes: Vec<(Column, Vec<f64>)>,
+    /// The quantities.
+    pub layers: Vec<Column>,
+    /// The global attributes.
+    pub attributes: Attributes,
+}
+
+impl MapLayout {
+    /// The layout of a map with a layer for each of `layers`.
+    pub fn new(grid: &Grid, layers: &[Variable], given: &Attributes) -> Self {
+        let (clock, times) = grid.time.clone().unzip();
+        let values = [grid.x.clone(), grid.y.clone()].into_iter().chain(times);
+        let axes: Vec<_> = cf::coordinates(&grid.frame, clock, [0, 1, 2]).into_iter().zip(values).collect();
+        let slowest_first: Vec<_> = (0..axes.len()).rev().collect();
+        let layer = |variable: &Variable| {
+            let spread = variable.name.strip_suffix("_mean").map(|value| format!("{value}_sd"));
+            let spreads =
+                layers.iter().filter(|other| spread.as_ref().is_some_and(|sd| other.name.starts_with(sd)));
+            let names: Vec<_> = spreads.map(|other| legal_name(&other.name)).collect();
+            cf::quantity(variable, &slowest_first, ("ancillary_variables", &names.join(" ")))
+        };
+        let title = format!(
+            "Map of {}",
+            layers.first().map_or("nothing", |first| first.name.trim_end_matches("_mean"))
+        );
+        let attributes = cf::global_attributes(given, &[("title", &title)]);
+        Self { axes, layers: layers.iter().map(layer).collect(), attributes }
+    }
+}
+
 /// Writes a map as CF NetCDF, or as CSV with a row for each cell for a name that ends in `.csv`.
 /// The file appears on [`Self::finish`]; a writer that is dropped leaves nothing.
 pub struct MapWriter {
@@ -39,10 +72,8 @@ impl MapWriter {
     /// Starts a map with a layer for each of `variables`. A grid that the format cannot hold is refused.
     pub fn new(path: &Path, grid: &Grid, variables: &[Variable], attributes: &Attributes) -> Result<Self> {
         in_file(path, || {
-            let (clock, times) = grid.time.clone().unzip();
-            let values = [grid.x.clone(), grid.y.clone()].into_iter().chain(times);
-            let axes: Vec<_> =
-                cf::coordinates(&grid.frame, clock, [0, 1, 2]).into_iter().zip(values).collect();
+            let layout = MapLayout::new(grid, variables, attributes);
+            let axes = &layout.axes;
             let cells: f64 = axes.iter().map(|(_, values)| values.len() as f64).product();
             if cells > MOST_ROWS as f64 {
                 refuse!(
@@ -60,11 +91,11 @@ impl MapWriter {
                 )?;
                 Sink::Csv(output)
             } else {
-                Sink::NetCdf(start_netcdf(path, &axes, variables, attributes)?)
+                Sink::NetCdf(start_netcdf(path, &layout)?)
             };
             Ok(Self {
                 path: path.to_owned(),
-                axes,
+                axes: layout.axes,
                 layers: variables.len(),
                 cells: grid.cells(),
                 written: 0,
@@ -111,31 +142,15 @@ impl MapWriter {
     }
 }
 
-fn start_netcdf(
-    path: &Path,
-    axes: &[(Column, Vec<f64>)],
-    layers: &[Variable],
-    given: &Attributes,
-) -> Result<Writer> {
+fn start_netcdf(path: &Path, MapLayout { axes, layers, attributes }: &MapLayout) -> Result<Writer> {
     let dimension = |(column, values): &(Column, Vec<_>)| Dimension {
         name: column.name.clone(),
         size: Some(values.len()),
     };
     let dimensions: Vec<_> = axes.iter().map(dimension).collect();
-    let slowest_first: Vec<_> = (0..axes.len()).rev().collect();
-    let layer = |variable: &Variable| {
-        let spread = variable.name.strip_suffix("_mean").map(|value| format!("{value}_sd"));
-        let spreads =
-            layers.iter().filter(|other| spread.as_ref().is_some_and(|sd| other.name.starts_with(sd)));
-        let names: Vec<_> = spreads.map(|other| legal_name(&other.name)).collect();
-        cf::quantity(variable, &slowest_first, ("ancillary_variables", &names.join(" ")))
-    };
-    let columns = axes.iter().map(|(column, _)| column.clone()).chain(layers.iter().map(layer));
-    let variables: Vec<_> = columns.map(|column| (column, Storage::Double)).collect();
-    let title =
-        format!("Map of {}", layers.first().map_or("nothing", |first| first.name.trim_end_matches("_mean")));
-    let mut writer =
-        Writer::create(path, &dimensions, &variables, &cf::global_attributes(given, &[("title", &title)]))?;
+    let columns = axes.iter().map(|(column, _)| column).chain(layers);
+    let variables: Vec<_> = columns.map(|column| (column.clone(), Storage::Double)).collect();
+    let mut writer = Writer::create(path, &dimensions, &variables, attributes)?;
     for (index, (_, values)) in axes.iter().enumerate() {
         writer.put(index, 0, values.iter().copied())?;
     }

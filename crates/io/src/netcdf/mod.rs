@@ -18,8 +18,9 @@ use netcdf_reader::{
 };
 use rayon::prelude::*;
 
-use self::packing::Packing;
+pub(crate) use self::packing::Packing;
 use self::schema::Schema;
+pub(crate) use self::schema::attribute;
 use crate::Dataset;
 use crate::dataset::{Column, Dimension, Kind, Labels, Loaded, MOST_ROWS, Request, Shape};
 use crate::dates::{self, Order};
@@ -106,7 +107,7 @@ impl NetCdf {
             _ => file.read_variable_as_f64(name),
         })?;
         let (mut numbers, _) = stored.into_raw_vec_and_offset();
-        Packing::of(variable, column).unpack(&mut numbers);
+        Packing::of(&variable.dtype, &variable.attributes, column).unpack(&mut numbers);
         Ok(numbers)
     }
 

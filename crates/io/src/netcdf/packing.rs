@@ -1,6 +1,6 @@
 //! Turns stored numbers into values: signs, fill values, valid ranges, scale and offset.
 
-use netcdf_reader::{NcAttrValue, NcType, NcVariable};
+use netcdf_reader::{NcAttrValue, NcAttribute, NcType};
 
 use crate::cf::is_dated;
 use crate::cf::units::compass_point;
@@ -16,28 +16,28 @@ pub(super) fn is_applied(attribute: &str) -> bool {
         )
 }
 
-pub(super) fn is_packed(variable: &NcVariable) -> bool {
-    factor(variable, "scale_factor").is_some_and(|scale| scale != 1.0)
-        || factor(variable, "add_offset").is_some_and(|offset| offset != 0.0)
+pub(super) fn is_packed(attributes: &[NcAttribute]) -> bool {
+    factor(attributes, "scale_factor").is_some_and(|scale| scale != 1.0)
+        || factor(attributes, "add_offset").is_some_and(|offset| offset != 0.0)
 }
 
-fn attribute<'a>(variable: &'a NcVariable, name: &str) -> Option<&'a NcAttrValue> {
-    variable.attributes.iter().find(|attribute| attribute.name == name).map(|attribute| &attribute.value)
+fn attribute<'a>(attributes: &'a [NcAttribute], name: &str) -> Option<&'a NcAttrValue> {
+    attributes.iter().find(|attribute| attribute.name == name).map(|attribute| &attribute.value)
 }
 
 /// The numbers in an attribute, which some producers write as text.
-fn numbers(variable: &NcVariable, name: &str) -> Vec<f64> {
+fn numbers(attributes: &[NcAttribute], name: &str) -> Vec<f64> {
     let parsed = |value: &NcAttrValue| Some(vec![value.as_string()?.trim().parse().ok()?]);
-    attribute(variable, name)
+    attribute(attributes, name)
         .and_then(|value| value.as_f64_vec().or_else(|| parsed(value)))
         .unwrap_or_default()
 }
 
 /// A scale or an offset. A single is taken as the decimal that was meant: 0.01, not 0.0099999998.
-fn factor(variable: &NcVariable, name: &str) -> Option<f64> {
-    match attribute(variable, name)? {
+fn factor(attributes: &[NcAttribute], name: &str) -> Option<f64> {
+    match attribute(attributes, name)? {
         NcAttrValue::Floats(singles) => singles.first()?.to_string().parse().ok(),
-        _ => numbers(variable, name).first().copied(),
+        _ => numbers(attributes, name).first().copied(),
     }
 }
 
@@ -56,9 +56,11 @@ fn default_fill(dtype: &NcType) -> Option<f64> {
     })
 }
 
-pub(super) struct Packing {
+pub(crate) struct Packing {
     /// What is added to a negative integer that was meant to be unsigned.
     wrap: f64,
+    /// Whether the stored numbers are integers.
+    is_whole: bool,
     fills: Vec<f64>,
     valid: (f64, f64),
     /// Whether the valid range may be in the units of the unpacked values.
@@ -68,9 +70,8 @@ pub(super) struct Packing {
 }
 
 impl Packing {
-    pub fn of(variable: &NcVariable, column: &Column) -> Self {
-        let dtype = &variable.dtype;
-        let unsigned = attribute(variable, "_Unsigned").and_then(NcAttrValue::as_string);
+    pub fn of(dtype: &NcType, attributes: &[NcAttribute], column: &Column) -> Self {
+        let unsigned = attribute(attributes, "_Unsigned").and_then(NcAttrValue::as_string);
         let wrap = match dtype {
             _ if !unsigned.is_some_and(|flag| flag.eq_ignore_ascii_case("true")) => 0.0,
             NcType::Byte => 256.0,
@@ -89,18 +90,18 @@ impl Packing {
                 }
             }
         };
-        let declared = numbers(variable, "_FillValue");
+        let declared = numbers(attributes, "_FillValue");
         let is_float = matches!(dtype, NcType::Float | NcType::Double);
         let default = default_fill(dtype).filter(|_| is_float || declared.is_empty() && wrap == 0.0);
-        let fills = declared.into_iter().chain(default).chain(numbers(variable, "missing_value"));
+        let fills = declared.into_iter().chain(default).chain(numbers(attributes, "missing_value"));
 
-        let range = numbers(variable, "valid_range");
+        let range = numbers(attributes, "valid_range");
         let limit =
-            |name, end: usize| range.get(end).or(numbers(variable, name).first()).copied().map(as_stored);
+            |name, end: usize| range.get(end).or(numbers(attributes, name).first()).copied().map(as_stored);
         let (low, high) =
             (limit("valid_min", 0).unwrap_or(f64::MIN), limit("valid_max", 1).unwrap_or(f64::MAX));
         let is_real = |name| {
-            matches!(attribute(variable, name), Some(NcAttrValue::Floats(_) | NcAttrValue::Doubles(_)))
+            matches!(attribute(attributes, name), Some(NcAttrValue::Floats(_) | NcAttrValue::Doubles(_)))
         };
         let is_flag = names::is_flag(column.short_name()) || column.text("flag_meanings").is_some();
         // The limits of coordinates and times often go stale when a file is cut or shifted.
@@ -113,22 +114,43 @@ impl Packing {
         };
         Self {
             wrap,
+            is_whole: !is_float,
             fills: fills.map(as_stored).collect(),
             valid,
             valid_unpacked: compass_point(units).is_some()
                 || ["valid_range", "valid_min", "valid_max"].into_iter().any(is_real),
-            scale: factor(variable, "scale_factor").unwrap_or(1.0),
-            offset: factor(variable, "add_offset").unwrap_or(0.0),
+            scale: factor(attributes, "scale_factor").unwrap_or(1.0),
+            offset: factor(attributes, "add_offset").unwrap_or(0.0),
         }
     }
 
+    /// Whether every stored number is its own value.
+    pub fn is_plain(&self) -> bool {
+        (self.wrap, self.scale, self.offset, self.valid) == (0.0, 1.0, 0.0, (f64::MIN, f64::MAX))
+            && self.fills.is_empty()
+    }
+
     pub fn unpack(&self, cells: &mut [f64]) {
-        let valid = self.valid.0..=self.valid.1;
         for cell in cells {
             let stored = if *cell < 0.0 { *cell + self.wrap } else { *cell };
             let value = stored * self.scale + self.offset;
-            let is_valid = valid.contains(&stored) || self.valid_unpacked && valid.contains(&value);
-            *cell = if is_valid && !self.fills.contains(&stored) { value } else { f64::NAN };
+            *cell = if self.is_valid(stored, value) { value } else { f64::NAN };
         }
+    }
+
+    /// For values that were unpacked elsewhere: removes those that [`Self::unpack`] would have.
+    pub fn mask(&self, cells: &mut [f64]) {
+        for cell in cells {
+            let stored = (*cell - self.offset) / self.scale;
+            if !self.is_valid(if self.is_whole { stored.round() } else { stored }, *cell) {
+                *cell = f64::NAN;
+            }
+        }
+    }
+
+    fn is_valid(&self, stored: f64, value: f64) -> bool {
+        let valid = self.valid.0..=self.valid.1;
+        (valid.contains(&stored) || self.valid_unpacked && valid.contains(&value))
+            && !self.fills.contains(&stored)
     }
 }

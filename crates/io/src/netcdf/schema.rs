@@ -4,7 +4,7 @@ use geomatern_data::Attributes;
 use netcdf_reader::{NcAttribute, NcDimension, NcGroup, NcType, NcVariable};
 
 use super::packing;
-use crate::dataset::{Attribute, Column, Dimension, Kind};
+use crate::dataset::{Attribute, Column, Dimension, Kind, index_columns};
 use crate::select::names;
 
 #[derive(Default)]
@@ -22,14 +22,7 @@ impl Schema {
         let mut schema = Self { attributes: texts.collect(), ..Self::default() };
         schema.add_group(&mut vec![(String::new(), root)]);
         schema.drop_string_lengths();
-        for (index, dimension) in schema.dimensions.iter().enumerate() {
-            let is_used = schema.columns.iter().any(|column| column.dimensions.contains(&index));
-            if is_used && schema.columns.iter().all(|column| column.name != dimension.name) {
-                schema
-                    .columns
-                    .push(Column { kind: Kind::Index, ..crate::cf::column(&dimension.name, &[index], &[]) });
-            }
-        }
+        schema.columns.extend(index_columns(&schema.dimensions, &schema.columns));
         schema
     }
 
@@ -44,7 +37,7 @@ impl Schema {
                 NcType::Char | NcType::String if names::is_usual(&variable.name, names::TIME) => Kind::Date,
                 NcType::Char | NcType::String => Kind::Text,
                 NcType::Float | NcType::Double => Kind::Real,
-                _ if packing::is_packed(variable) => Kind::Real,
+                _ if packing::is_packed(&variable.attributes) => Kind::Real,
                 _ => Kind::Integer,
             };
             self.columns.push(Column {
@@ -90,7 +83,8 @@ impl Schema {
     }
 }
 
-fn attribute(NcAttribute { name, value }: &NcAttribute) -> Option<(String, Attribute)> {
+/// An attribute that unpacking does not use up.
+pub(crate) fn attribute(NcAttribute { name, value }: &NcAttribute) -> Option<(String, Attribute)> {
     let text = value.as_string().map(|text| Attribute::Text(text.trim_end_matches('\0').to_owned()));
     let value = text.or_else(|| value.as_f64_vec().map(Attribute::Numbers))?;
     (!packing::is_applied(name)).then(|| (name.clone(), value))

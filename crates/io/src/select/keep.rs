@@ -102,9 +102,11 @@ impl<'a> Condition<'a> {
     }
 }
 
-/// A whole number in decimal, or after `0x` or `0b`.
+/// A whole number in decimal, after `0x` or `0b`, or as a truth value.
 fn integer(text: &str) -> Option<i64> {
     match text.split_at_checked(2) {
+        _ if text.eq_ignore_ascii_case("false") => Some(0),
+        _ if text.eq_ignore_ascii_case("true") => Some(1),
         Some(("0x", digits)) => i64::from_str_radix(digits, 16).ok(),
         Some(("0b", digits)) => i64::from_str_radix(digits, 2).ok(),
         _ => text.parse().ok(),

@@ -2,7 +2,7 @@
 
 use geomatern_data::{Result, refuse};
 
-use crate::dataset::Kind;
+use crate::dataset::{Kind, Labels};
 use crate::dates::{self, Order};
 use crate::select::names;
 
@@ -80,7 +80,7 @@ pub(super) fn has_decimal_comma(name: &str, sample: &[&[u8]]) -> bool {
 
 /// How a column spells its values.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Spelling {
+pub(crate) struct Spelling {
     pub kind: Kind,
     pub comma: bool,
     pub order: Order,
@@ -119,6 +119,37 @@ impl Spelling {
         let comma = commas
             && (has_decimal_comma(name, &cells) || !cells.iter().any(|cell| proves_mark(name, cell, b'.')));
         Self { kind, comma, order: Order::Unknown }
+    }
+
+    /// Learns from a column that has no others to show the decimal mark.
+    pub fn learn_alone(name: &str, sample: &[&[u8]]) -> Self {
+        Self::learn(name, sample, has_decimal_comma(name, sample))
+    }
+
+    /// The numbers in a whole column of text.
+    pub fn read_all(mut self, name: &str, labels: &Labels) -> Result<Vec<f64>> {
+        let cells = || labels.texts.iter().map(|text| text.trim().as_bytes());
+        if self.kind == Kind::Date && cells().any(needs_order) {
+            self.order = cells().find_map(proven_order).unwrap_or(Order::Unknown);
+        }
+        let numbers: Vec<_> = cells().map(|cell| self.read(cell)).collect();
+        let number = |(row, &id): (usize, &u32)| match numbers[id as usize] {
+            Some(number) => Ok(number),
+            None => (self.refuse(name, labels.text(row).trim().as_bytes()))
+                .map_err(|error| error.within(format_args!("index {row}"))),
+        };
+        labels.ids.iter().enumerate().map(number).collect()
+    }
+
+    /// Whether a trimmed cell holds no label. Among words, NA may be the North Atlantic.
+    pub fn is_absent(self, cell: &[u8]) -> bool {
+        self.kind != Kind::Text && is_missing(cell)
+    }
+
+    /// Empties the labels that are [absent](Self::is_absent).
+    pub fn blank_missing(self, mut labels: Labels) -> Labels {
+        labels.texts.iter_mut().filter(|text| self.is_absent(text.trim().as_bytes())).for_each(String::clear);
+        labels
     }
 
     /// The number in a trimmed cell; NaN if it is missing.

@@ -11,7 +11,8 @@ use std::sync::Mutex;
 
 use geomatern_data::{Result, refuse};
 
-use self::cells::{Spelling, is_missing, needs_order, proven_order};
+pub(crate) use self::cells::Spelling;
+use self::cells::{is_missing, needs_order, proven_order};
 use self::layout::Layout;
 use self::records::{Cell, Delimiter};
 use crate::dataset::{Column, Dimension, Kind, LabelsBuilder, Loaded, Request, split_units};
@@ -63,8 +64,7 @@ impl Table {
                 numbers.push(number);
             }
             for (labels, &column) in part.labels.iter_mut().zip(&request.labels) {
-                // Among words, NA may be the North Atlantic.
-                let absent = spellings[column].kind != Kind::Text && is_missing(cell(column).trimmed());
+                let absent = spellings[column].is_absent(cell(column).trimmed());
                 let bytes = cell(column).bytes();
                 let Ok(text) = str::from_utf8(&bytes) else {
                     refuse!(
@@ -135,15 +135,19 @@ impl Dataset for Table {
 }
 
 fn column(layout: &Layout, index: usize) -> Column {
-    let heading = &layout.headings[index];
-    let (name, in_heading) = split_units(heading);
-    let is_unique = layout.headings.iter().filter(|other| split_units(other).0 == name).count() == 1;
+    let (name, in_heading) = name_and_units(&layout.headings, &layout.headings[index]);
     let below = layout.units.get(index).map(|units| match split_units(units) {
         ("", Some(bracketed)) => bracketed,
         _ => units,
     });
     let units = below.filter(|units| !is_missing(units.as_bytes())).or(in_heading);
-    // In a table, a slash is no path.
-    let name = if is_unique && !name.is_empty() { name } else { heading }.replace('/', "_");
     Column { kind: layout.spellings[index].kind, ..cf::column(&name, &[0], &[("units", units)]) }
+}
+
+/// The name of the column under one of a table's headings, and the units that the heading states.
+pub(crate) fn name_and_units<'a>(headings: &[String], heading: &'a str) -> (String, Option<&'a str>) {
+    let (name, units) = split_units(heading.trim());
+    let is_unique = headings.iter().filter(|other| split_units(other.trim()).0 == name).count() == 1;
+    // In a table, a slash is no path.
+    (if is_unique && !name.is_empty() { name } else { heading }.replace('/', "_"), units)
 }
