@@ -8,6 +8,7 @@ use geomatern_num::dense::Matrix;
 use rayon::prelude::*;
 
 use crate::engine::exact::{ExactLikelihood, ExactPosterior};
+use crate::engine::linear::suited_to_inducing_points;
 use crate::engine::network::{self, NetworkOptions, Target};
 use crate::engine::vecchia::VecchiaLikelihood;
 use crate::engine::{Conditioned, Engine, Likelihood, Moments, Solver};
@@ -151,7 +152,11 @@ impl GaussianProcess {
         let mut rows =
             Rows::new(data, (!process.noise.fitted).then_some(process.noise.value), self.solver.seed)?;
         let solver = self.solver.for_rows(rows.len())?;
-        Ok((Fit::new(process).run(&mut rows, &solver, progress, |_, _| Ok(()))?, rows, solver))
+        process = Fit::new(process).run(&mut rows, &solver, progress, |_, _| Ok(()))?;
+        if solver.engine == Engine::Svgp {
+            process = suited_to_inducing_points(process, &rows, solver.features, data, progress)?;
+        }
+        Ok((process, rows, solver))
     }
 
     /// The log marginal likelihood at the parameters as they stand, and its gradient in the kernel's free
@@ -223,6 +228,11 @@ impl FittedProcess {
         self.process.noise.value.sqrt()
     }
 
+    /// The prior mean: as given, or as fitted.
+    pub fn mean(&self) -> f64 {
+        self.process.trend.at(&[])
+    }
+
     /// The engine in use.
     pub fn engine(&self) -> Engine {
         self.engine
@@ -231,8 +241,14 @@ impl FittedProcess {
     /// The mean and variance of the field, without noise, at each site. The variance includes the error
     /// of a fitted prior mean.
     pub fn predict(&self, sites: &Sites) -> Result<Vec<Moments>> {
+        self.predict_with(sites, &Silent)
+    }
+
+    /// The same, for so many sites that it is worth watching.
+    pub fn predict_with(&self, sites: &Sites, progress: &dyn Progress) -> Result<Vec<Moments>> {
         self.check(sites)?;
-        self.predict_watched(sites, &Silent)
+        progress.begin("predicting", sites.len() as u64);
+        self.predict_watched(sites, progress)
     }
 
     pub(crate) fn predict_watched(&self, sites: &Sites, progress: &dyn Progress) -> Result<Vec<Moments>> {

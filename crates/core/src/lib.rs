@@ -6,12 +6,15 @@ mod fit;
 mod gp;
 mod kernel;
 mod model;
+mod parts;
 mod process;
+mod sample;
 mod simulate;
 mod sites;
 mod space;
 mod statistics;
 mod validate;
+mod windows;
 
 pub use engine::network::{Device, FirstLayer, NetworkOptions, Precision, Summary, Towers, Tuning, run_job};
 pub use engine::{Engine, Moments};
@@ -23,7 +26,9 @@ pub use model::{
     Anisotropy, Arrays, BasisFit, Component, Description, EnsembleFit, Geometry, GridRequest, Header, Mask,
     Mean, Model, Predictions, Quantity, Report, TrackError,
 };
+pub use parts::ProcessHeader;
 pub use simulate::Simulation;
 pub use sites::Sites;
 pub use space::{Euclidean, Space, Sphere};
-pub use validate::{Outcome, Scores, Split, Validation};
+pub use validate::{Outcome, Scores, Split, Trial, Trials, Validation};
+pub use windows::{Sampling, Share, Survey, WindowRequest, Windows};

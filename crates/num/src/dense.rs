@@ -19,8 +19,20 @@ pub const PANEL: usize = 128;
 
 /// Runs `work` on each panel of columns, with the index of its first column.
 pub fn for_each_panel(matrix: MatMut<'_, f64>, work: impl Fn(usize, MatMut<'_, f64>) + Sync) {
+    for_each_panel_while(matrix, &|| true, work);
+}
+
+/// Asked between the steps of long work.
+pub type IsWanted<'a> = dyn Fn() -> bool + Sync + 'a;
+
+/// [`for_each_panel`], unless the work stops being wanted.
+pub fn for_each_panel_while(
+    matrix: MatMut<'_, f64>,
+    is_wanted: &IsWanted<'_>,
+    work: impl Fn(usize, MatMut<'_, f64>) + Sync,
+) -> Option<()> {
     let panels = matrix.par_col_chunks_mut(PANEL).enumerate().with_max_len(1);
-    panels.for_each(|(index, panel)| work(index * PANEL, panel));
+    panels.try_for_each(|(index, panel)| is_wanted().then(|| work(index * PANEL, panel)))
 }
 
 /// Adds `scale × a × b` to `sum`.
@@ -41,7 +53,12 @@ pub struct Cholesky(Matrix);
 
 impl Cholesky {
     /// Factorises the matrix whose lower triangle is given, unless it is not positive definite.
-    pub fn new(mut matrix: Matrix) -> Option<Self> {
+    pub fn new(matrix: Matrix) -> Option<Self> {
+        Self::new_while(matrix, &|| true)
+    }
+
+    /// The same, but gives up within a panel's work once it is no longer wanted.
+    pub fn new_while(mut matrix: Matrix, is_wanted: &IsWanted<'_>) -> Option<Self> {
         let needed = llt::factor::cholesky_in_place_scratch::<f64>(PANEL, Par::Seq, Default::default());
         let mut scratch = MemBuffer::new(needed);
         let mut rest = matrix.as_mut();
@@ -60,10 +77,10 @@ impl Cholesky {
             for_each_panel(below.rb_mut().transpose_mut(), |_, rows| {
                 triangular_solve::solve_lower_triangular_in_place(corner.rb(), rows, Par::Seq);
             });
-            for_each_panel(trailing.rb_mut(), |first, panel| {
+            for_each_panel_while(trailing.rb_mut(), is_wanted, |first, panel| {
                 let across = below.rb().subrows(first, panel.ncols()).transpose();
                 add_product(panel.get_mut(first.., ..), -1.0, below.rb().get(first.., ..), across);
-            });
+            })?;
             rest = trailing;
         }
         Some(Self(matrix))
@@ -100,6 +117,28 @@ impl Cholesky {
         triangular_solve::solve_lower_triangular_in_place(self.0.as_ref(), b, Par::Seq);
     }
 
+    /// LB, which turns columns of white noise into draws with the covariance A.
+    pub fn colour(&self, b: MatRef<'_, f64>) -> Matrix {
+        use matmul::triangular::BlockStructure::{Rectangular, TriangularLower};
+        let mut result = Matrix::zeros(b.nrows(), b.ncols());
+        for_each_panel(result.as_mut(), |first, panel| {
+            let b = b.subcols(first, panel.ncols());
+            let (factor, replace) = (self.0.as_ref(), Accum::Replace);
+            matmul::triangular::matmul(
+                panel,
+                Rectangular,
+                replace,
+                factor,
+                TriangularLower,
+                b,
+                Rectangular,
+                1.0,
+                Par::Seq,
+            );
+        });
+        result
+    }
+
     /// Replaces B by A⁻¹B.
     pub fn solve_in_place(&self, b: MatMut<'_, f64>) {
         solve(self.0.as_ref(), b);
@@ -114,18 +153,23 @@ impl Cholesky {
 
     /// A⁻¹.
     pub fn inverse(&self) -> Matrix {
+        self.inverse_while(&|| true).expect("it is always wanted")
+    }
+
+    /// The same, but gives up within a panel's work once it is no longer wanted.
+    pub fn inverse_while(&self, is_wanted: &IsWanted<'_>) -> Option<Matrix> {
         let size = self.0.nrows();
         let mut inverse = Matrix::identity(size, size);
         // A trailing block of the inverse depends on the trailing block of the factor alone.
-        for_each_panel(inverse.as_mut(), |first, panel| {
+        for_each_panel_while(inverse.as_mut(), is_wanted, |first, panel| {
             solve(self.0.get(first.., first..), panel.get_mut(first.., ..));
-        });
+        })?;
         for first in (PANEL..size).step_by(PANEL) {
             let (_, above, left, _) = inverse.as_mut().split_at_mut(first, first);
             let width = (size - first).min(PANEL);
             above.get_mut(.., ..width).copy_from(left.rb().get(..width, ..).transpose());
         }
-        inverse
+        Some(inverse)
     }
 }
 

@@ -3,30 +3,33 @@
 use std::sync::Arc;
 
 use geomatern_data::{Error, ErrorKind, Progress, Result};
-use geomatern_num::dense::{Cholesky, MatRef, Matrix, for_each_panel, product};
+use geomatern_num::dense::{
+    Cholesky, IsWanted, MatRef, Matrix, for_each_panel, for_each_panel_while, product,
+};
 use geomatern_num::optimise::Quadratic;
 use geomatern_num::simd::{LANES, Lanes};
 use rayon::prelude::*;
 
 use super::{Likelihood, Moments, Posterior};
 use crate::process::{Process, Rows};
+use crate::sample::by_tiles;
 use crate::sites::{Scratch, Sites, Tile};
 
 /// At this size the factor and the inverse take 6.4 GB.
 pub(crate) const MOST_ROWS: usize = 20_000;
 
-fn factorise(process: &Process, rows: &Rows) -> Option<Cholesky> {
+fn factorise(process: &Process, rows: &Rows, is_wanted: &IsWanted<'_>) -> Option<Cholesky> {
     let (size, noise) = (rows.len(), process.row_noise(rows));
     // Rounding grows with the size of the matrix, and a smooth kernel with no noise has no margin for it.
     [0.0, 1e-10, 1e-8].into_iter().find_map(|jitter| {
         let mut matrix = Matrix::zeros(size, size);
-        for_each_panel(matrix.as_mut(), |first, mut panel| {
+        for_each_panel_while(matrix.as_mut(), is_wanted, |first, mut panel| {
             for kernel in [&process.field, &process.shared_error] {
                 kernel.add_block(&rows.sites, first, &rows.sites, first, panel.as_mut().get_mut(first.., ..));
             }
-        });
+        })?;
         (0..size).for_each(|row| matrix[(row, row)] += noise(row) + jitter * matrix[(row, row)]);
-        Cholesky::new(matrix)
+        Cholesky::new_while(matrix, is_wanted)
     })
 }
 
@@ -53,9 +56,10 @@ impl Likelihood for ExactLikelihood<'_> {
     fn evaluate(&self, process: &Process, progress: &dyn Progress) -> Result<Quadratic> {
         let (rows, count, terms) = (self.0, process.fitted().len(), process.trend.len());
         let mut result = Quadratic::zero(count + terms);
-        let Some(factor) = factorise(process, rows) else {
-            return Ok(Quadratic { value: f64::NAN, ..result });
-        };
+        let is_wanted = || progress.advance(0).is_ok();
+        let unsolved =
+            || progress.advance(0).map(|()| Quadratic { value: f64::NAN, ..Quadratic::zero(count + terms) });
+        let Some(factor) = factorise(process, rows, &is_wanted) else { return unsolved() };
         let columns = trend_and_residuals(process, rows);
         let mut solved = columns.clone();
         factor.solve_in_place(solved.as_mut());
@@ -66,7 +70,8 @@ impl Likelihood for ExactLikelihood<'_> {
         result.curvature.get_mut(count.., count..).copy_from(gram.get(..terms, ..terms));
         if count > 0 {
             let alpha = solved.col_as_slice(terms);
-            let sums = row_sums(process, rows, &factor.inverse(), alpha, progress)?;
+            let Some(inverse) = factor.inverse_while(&is_wanted) else { return unsolved() };
+            let sums = row_sums(process, rows, &inverse, alpha, progress)?;
             let sum = |row: usize, index: usize, which: usize| sums[row / LANES][index][which][row % LANES];
             for (index, gradient) in result.gradient[..count].iter_mut().enumerate() {
                 *gradient = 0.5
@@ -132,7 +137,7 @@ pub(crate) struct ExactPosterior {
 
 impl ExactPosterior {
     pub fn new(process: Process, rows: Arc<Rows>) -> Result<Self> {
-        let factor = factorise(&process, &rows).ok_or_else(|| {
+        let factor = factorise(&process, &rows, &|| true).ok_or_else(|| {
             Error::new(ErrorKind::Numerical, "the covariance matrix cannot be factorised: allow some noise")
         })?;
         let mut whitened = trend_and_residuals(&process, &rows);
@@ -167,6 +172,16 @@ impl ExactPosterior {
         let prior =
             self.process.field.matrix(sites, sites)? + Matrix::from_fn(sites.len(), sites.len(), of_trend);
         Ok(prior - product(cross.transpose(), cross.as_ref()))
+    }
+
+    /// What each column of other `values` at the rows would add to the mean at `sites`.
+    pub fn smooth(&self, mut values: Matrix, sites: &Sites, progress: &dyn Progress) -> Result<Matrix> {
+        for_each_panel(values.as_mut(), |_, panel| self.factor.solve_in_place(panel));
+        by_tiles(sites.len(), values.ncols(), progress, |first, count| {
+            let mut covariance = Matrix::zeros(count, self.rows.len());
+            self.process.field.add_block(sites, first, &self.rows.sites, 0, covariance.as_mut());
+            product(covariance.as_ref(), values.as_ref())
+        })
     }
 
     /// Each row's value, noise included, given all the others and the trend.

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use geomatern_data::{Result, refuse};
-use geomatern_num::dense::Matrix;
+use geomatern_num::dense::{Matrix, symmetric_eigen};
 use geomatern_num::simd::*;
 use geomatern_num::vectorised;
 use serde::{Deserialize, Serialize};
@@ -127,6 +127,18 @@ impl Matern {
         Ok(self.lengthscale(mean).edited(|kernel| kernel.stretch = stretch))
     }
 
+    /// The lengthscale along each principal direction, longest first. An isotropic kernel has none.
+    pub fn principal_lengths(&self) -> Vec<(f64, Vec<f64>)> {
+        if self.stretch.is_empty() {
+            return Vec::new();
+        }
+        let (axes, dim) = (self.axes(), self.space.coordinates());
+        let form =
+            Matrix::from_fn(dim, dim, |i, j| axes[..dim].iter().map(|axis| axis[i].1 * axis[j].1).sum());
+        let (rates, directions) = symmetric_eigen(&form);
+        (0..dim).map(|at| (rates[at].sqrt().recip(), directions.col_as_slice(at).to_vec())).collect()
+    }
+
     pub(super) fn parameters(&self) -> impl Iterator<Item = (Role, Parameter)> {
         [(Role::Variance, self.variance), (Role::Lengthscale, self.lengthscale), (Role::Smoothness, self.nu)]
             .into_iter()
@@ -153,10 +165,13 @@ impl Matern {
         self.prepared = OnceLock::new();
     }
 
+    pub(super) fn columns(&self) -> usize {
+        let own = self.space.coordinates().saturating_add(usize::from(self.time_scale.is_some()));
+        self.first_column.saturating_add(own)
+    }
+
     pub(super) fn check(&self, sites: &Sites) -> Result<()> {
-        let dim = self.space.coordinates();
-        let needed =
-            self.first_column.saturating_add(dim).saturating_add(usize::from(self.time_scale.is_some()));
+        let (dim, needed) = (self.space.coordinates(), self.columns());
         if dim == 0 || needed > sites.columns() {
             refuse!("the kernel reads {needed} columns of the sites, which have {}", sites.columns());
         }

@@ -68,7 +68,7 @@ impl<'a> Gradient<'a> {
 
 impl Kernel {
     /// The terms of a sum, or the factors of a product.
-    pub(crate) fn parts(&self) -> &[Self] {
+    pub fn parts(&self) -> &[Self] {
         match self {
             Self::Sum(terms) => terms,
             Self::Product(factors) => &factors[..],
@@ -82,6 +82,15 @@ impl Kernel {
             Self::Matern(Matern { variance, .. }) | Self::Offset { variance, .. } => variance.value,
             Self::Sum(terms) => terms.iter().map(Self::variance).sum(),
             Self::Product(factors) => factors.iter().map(Self::variance).product(),
+        }
+    }
+
+    /// How many leading columns of a site it needs.
+    pub fn columns(&self) -> usize {
+        match self {
+            Self::Matern(matern) => matern.columns(),
+            Self::Offset { column, .. } => column + 1,
+            _ => self.parts().iter().map(Self::columns).max().unwrap_or(0),
         }
     }
 
@@ -134,7 +143,7 @@ impl Kernel {
     }
 
     /// Refuses parameters out of range, whatever the sites will be.
-    pub(crate) fn check_alone(&self) -> Result<()> {
+    pub fn check_alone(&self) -> Result<()> {
         self.check(&Sites::new(1 << 20, Vec::new())?)
     }
 
@@ -163,10 +172,25 @@ impl Kernel {
 
     /// The covariance of each site in `a` with each in `b`.
     pub fn matrix(&self, a: &Sites, b: &Sites) -> Result<Matrix> {
-        self.check_pair(a, b)?;
         let mut matrix = Matrix::zeros(a.len(), b.len());
-        for_each_panel(matrix.as_mut(), |first, panel| self.add_block(a, 0, b, first, panel));
-        Ok(matrix)
+        self.fill(a, b, matrix.as_mut()).map(|()| matrix)
+    }
+
+    /// The same, written row by row into memory of the caller's.
+    pub fn write_matrix(&self, a: &Sites, b: &Sites, out: &mut [f64]) -> Result<()> {
+        if a.len().checked_mul(b.len()) != Some(out.len()) {
+            refuse!("{} numbers are no matrix of {} by {}", out.len(), a.len(), b.len());
+        }
+        self.fill(b, a, MatMut::from_column_major_slice_mut(out, b.len(), a.len()))
+    }
+
+    fn fill(&self, a: &Sites, b: &Sites, matrix: MatMut<'_, f64>) -> Result<()> {
+        self.check_pair(a, b)?;
+        for_each_panel(matrix, |first, mut panel| {
+            panel.fill(0.0);
+            self.add_block(a, 0, b, first, panel);
+        });
+        Ok(())
     }
 
     /// For each fitted parameter, the derivative of Σ `weights` × [`matrix`](Self::matrix).

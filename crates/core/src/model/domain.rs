@@ -86,6 +86,11 @@ impl Domain {
         length.length(self.site_km())
     }
 
+    /// A duration on the data's clock.
+    pub fn duration(&self, duration: &Quantity) -> Result<f64> {
+        self.period.map_or_else(|| refuse!("the data have no time"), |period| duration.duration(period.clock))
+    }
+
     /// Refuses points that are in other terms than the model's. Those with missing coordinates pass.
     pub fn check(&self, points: &Points) -> Result<()> {
         let lengths = [Some(&points.y), points.time.as_ref().map(|time| &time.1), points.error.as_ref()];
@@ -119,7 +124,9 @@ impl Domain {
         };
         match (self.period.filter(|_| self.has_time), &points.time) {
             (Some(_), None) => refuse!("the model varies in time, but the points have no time column"),
-            (Some(period), Some((clock, _))) if period.clock != *clock => {
+            (Some(period), Some((clock, times)))
+                if period.clock != *clock && times.iter().any(|time| time.is_finite()) =>
+            {
                 refuse!(
                     "the model's times are {}, but those of the points are {}",
                     kind(period.clock),

@@ -5,15 +5,20 @@ use std::str::FromStr;
 use geomatern_data::time::parse_instant;
 use geomatern_data::units::DAY;
 use geomatern_data::{Clock, Error, Frame, Grid, Layer, Map, Points, Progress, Region, Result, land, refuse};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::description::by_name;
 use super::domain::{Domain, Period};
 use super::quantity::Quantity;
 use super::{Model, Predictions};
 
+#[path = "conditioning.rs"]
+mod conditioning;
+
 /// At this size a map takes 6 GB.
 const MOST_CELLS: f64 = 2.5e8;
+/// For a map that many machines predict and store block by block. At this size it takes 2.4 TB.
+const MOST_CELLS_IN_BLOCKS: f64 = 1e11;
 
 /// The grid that a user asks for. What is left out suits the data and the fit.
 #[derive(Clone, Debug, Default)]
@@ -22,7 +27,7 @@ pub struct GridRequest {
     pub resolution: Option<Quantity>,
     /// The first and last cell centres. The default covers the data.
     pub region: Option<Region>,
-    /// One time, or `START/END/STEP`. The default is the middle of the data.
+    /// One time, several with commas between, or `START/END/STEP`. The default is the middle of the data.
     pub times: Option<String>,
     /// A grid whose cells to use, and whose times unless `times` is given.
     pub like: Option<Grid>,
@@ -31,7 +36,7 @@ pub struct GridRequest {
 }
 
 /// The cells of a map that are left empty.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Mask {
     /// Land, if the data lie only at sea.
@@ -71,15 +76,25 @@ impl GridRequest {
 
     /// `detail` is the size of the smallest features, in the coordinates' unit.
     pub(crate) fn lay_out(&self, domain: &Domain, detail: f64) -> Result<Grid> {
+        self.lay_out_within(MOST_CELLS, domain, detail)
+    }
+
+    fn lay_out_within(&self, most: f64, domain: &Domain, detail: f64) -> Result<Grid> {
         if domain.frame != Frame::Geographic && matches!(self.mask, Mask::Land | Mask::Sea) {
             refuse!("--mask needs longitudes and latitudes, but the data lie on a plane");
         }
         let time = self.times(domain).map_err(|error| error.within("--times"))?;
         let times = time.as_ref().map_or(1, |(_, times)| times.len()) as f64;
         if let Some(like) = &self.like {
-            check_size(like.x.len() as f64 * like.y.len() as f64 * times)?;
+            if self.resolution.is_some() || self.region.is_some() {
+                refuse!("--like gives the cells, so leave out --resolution and --region");
+            }
+            check_size(like.x.len() as f64 * like.y.len() as f64 * times, most)?;
             let grid = Grid { time, ..like.clone() };
-            return domain.check(&grid.points(0..0)).map(|()| grid).map_err(|error| error.within("--like"));
+            return domain
+                .check(&grid.points(0..grid.cells().min(1)))
+                .map(|()| grid)
+                .map_err(|error| error.within("--like"));
         }
         let region = self
             .region
@@ -111,7 +126,7 @@ impl GridRequest {
             let first = y.first + step * ((-90.0 - y.first) / step - 1e-9).ceil().max(0.0);
             y = Steps::between(first, (y.first + (y.count - 1.0) * step).min(90.0), step);
         }
-        check_size(x.count * y.count * times)?;
+        check_size(x.count * y.count * times, most).and(check_size(x.count.max(y.count), MOST_CELLS))?;
         Ok(Grid { frame: domain.frame.clone(), x: x.list(), y: y.list(), time })
     }
 
@@ -132,25 +147,30 @@ impl GridRequest {
             },
             _ => refuse!("the data's times are numbers, but {text:?} is not one"),
         };
-        let steps = match text.split('/').collect::<Vec<_>>()[..] {
-            [only] => Steps { first: instant(only)?, step: 1.0, count: 1.0 },
+        let times = match text.split('/').collect::<Vec<_>>()[..] {
+            [list] => list.split(',').map(instant).collect::<Result<_>>()?,
             [start, end, _] if instant(end)? < instant(start)? => {
                 refuse!("the end {end} is before the start {start}")
             }
             [start, end, step] => {
-                Steps::between(instant(start)?, instant(end)?, step.parse::<Quantity>()?.duration(clock)?)
+                let step = step.parse::<Quantity>()?.duration(clock)?;
+                let steps = Steps::between(instant(start)?, instant(end)?, step);
+                check_size(steps.count, MOST_CELLS).map(|()| steps.list())?
             }
             _ => refuse!("write one time, or START/END/STEP as in 2022-01-01/2022-01-10/1d, not {text:?}"),
         };
+        if !times.is_sorted_by(|a, b| a < b) {
+            refuse!("the times must ascend, and each come once");
+        }
         if !domain.has_time
-            && (steps.count > 1.0
-                || (steps.first - period.start).abs() > if clock == Clock::Number { 0.0 } else { DAY })
+            && (times.len() > 1
+                || (times[0] - period.start).abs() > if clock == Clock::Number { 0.0 } else { DAY })
         {
             refuse!(
                 "the data all have one time, and say nothing of others: leave this out, or give --time-scale"
             );
         }
-        check_size(steps.count).map(|()| Some((clock, steps.list())))
+        Ok(Some((clock, times)))
     }
 }
 
@@ -187,10 +207,10 @@ impl Steps {
     }
 }
 
-fn check_size(cells: f64) -> Result<()> {
-    if cells > MOST_CELLS || cells.is_nan() {
+fn check_size(cells: f64, most: f64) -> Result<()> {
+    if cells > most || cells.is_nan() {
         refuse!(
-            "a grid of {cells:.1e} cells would need {:.0} GB of memory or disk, and the limit is {MOST_CELLS:e} cells: use a coarser --resolution, a smaller --region or fewer --times",
+            "a grid of {cells:.1e} cells would need {:.0} GB of memory or disk, and the limit is {most:e} cells: use a coarser --resolution, a smaller --region or fewer --times",
             cells * 24.0 / 1e9
         );
     }
@@ -223,12 +243,22 @@ fn middle(Period { clock, start, end }: Period) -> f64 {
 impl Model {
     /// The grid that meets a request.
     pub fn lay_out(&self, request: &GridRequest) -> Result<Grid> {
+        request.lay_out(&self.about.domain, self.detail())
+    }
+
+    /// The same for a map that is never held whole, and may be far larger.
+    pub fn lay_out_in_blocks(&self, request: &GridRequest) -> Result<Grid> {
+        request.lay_out_within(MOST_CELLS_IN_BLOCKS, &self.about.domain, self.detail())
+    }
+
+    /// The size of the field's smallest features, in the coordinates' unit.
+    fn detail(&self) -> f64 {
         let (domain, report) = (&self.about.domain, self.report());
         // A component with a fiftieth of the variance is still a seventh of the amplitude.
         let total: f64 = report.components.iter().map(|component| component.sd.powi(2)).sum();
         let visible = report.components.iter().find(|component| component.sd.powi(2) >= 0.02 * total);
         let detail = visible.map_or(f64::INFINITY, |component| component.lengthscale);
-        request.lay_out(domain, detail / domain.coordinate_km().unwrap_or(1.0))
+        detail / domain.coordinate_km().unwrap_or(1.0)
     }
 
     /// A map, in memory.

@@ -2,20 +2,18 @@
 
 mod folds;
 mod scores;
+mod trials;
 
 use std::fmt;
-use std::time::Instant;
 
 pub(crate) use folds::Folds;
 use geomatern_data::{Dropped, Observations, Progress, Result, rounded};
 pub use scores::Scores;
 use serde::{Serialize, Serializer};
+pub use trials::{Trial, Trials};
 
 use crate::engine::Engine;
-use crate::model::{Description, Domain, Model, Predictions, without_outliers};
-
-/// More held-out rows than this in a fold would not change a score's leading digits.
-const MOST_SCORED: usize = 50_000;
+use crate::model::Description;
 
 /// What to predict.
 #[derive(Clone, Copy, Debug)]
@@ -24,6 +22,12 @@ pub enum Split<'a> {
     Folds(usize),
     /// Other observations.
     Test(&'a Observations),
+}
+
+impl Default for Split<'_> {
+    fn default() -> Self {
+        Self::Folds(5)
+    }
 }
 
 /// The scores of some engines on the same held-out rows.
@@ -67,60 +71,7 @@ impl Validation {
         split: Split<'_>,
         progress: &dyn Progress,
     ) -> Result<Self> {
-        observations.check()?;
-        let observations = &*without_outliers(observations);
-        let asked = if engines.is_empty() { &[description.engine] } else { engines };
-        let (mut values, mut tallies) =
-            (Vec::new(), vec![(Engine::Auto, Predictions::default(), 0.0); asked.len()]);
-        let mut dropped = Dropped::new();
-        let mut score = |train: &Observations, test: &Observations| {
-            values.extend(&test.values);
-            dropped.clone_from(&test.dropped);
-            asked.iter().zip(&mut tallies).try_for_each(|(&engine, (used, all, seconds))| {
-                let clock = Instant::now();
-                let model = Model::fit(train, &Description { engine, ..description.clone() }, progress)?;
-                let predictions = model.predict(&test.points, progress)?;
-                all.mean.extend(predictions.mean);
-                all.sd_obs.extend(predictions.sd_obs);
-                (*used, *seconds) = (model.report().engine, *seconds + clock.elapsed().as_secs_f64());
-                Result::<()>::Ok(())
-            })
-        };
-        let (held_out, folds) = match split {
-            Split::Test(test) => test
-                .check()
-                .and_then(|()| score(observations, &without_outliers(test)))
-                .map(|()| ("the test rows".to_owned(), 1))?,
-            Split::Folds(count) => {
-                let folds = Folds::new(
-                    observations,
-                    &Domain::new(&observations.points, description)?,
-                    count,
-                    description.seed,
-                )?;
-                for fold in 0..folds.count {
-                    let (train, test) = folds.split(fold);
-                    let test: Vec<_> =
-                        test.iter().copied().step_by(test.len().div_ceil(MOST_SCORED)).collect();
-                    let within = |error: geomatern_data::Error| {
-                        error.within(format_args!("fold {} of {}", fold + 1, folds.count))
-                    };
-                    score(&observations.select(&train), &observations.select(&test)).map_err(within)?;
-                }
-                (folds.unit, folds.count)
-            }
-        };
-        let outcome = |(&asked, (engine, all, seconds)): (&Engine, (Engine, Predictions, f64))| {
-            let scores = Scores::new(&values, &all.mean, &all.sd_obs);
-            (if engines.is_empty() { engine } else { asked }, Outcome { engine, scores, seconds })
-        };
-        Ok(Self {
-            held_out,
-            folds,
-            rows: values.len(),
-            dropped,
-            engines: asked.iter().zip(tallies).map(outcome).collect(),
-        })
+        Trials::new(observations, description, engines, split)?.run_all(progress)
     }
 }
 

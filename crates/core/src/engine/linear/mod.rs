@@ -3,16 +3,19 @@
 //! With inducing points as the basis, the result is the optimum of the variational bound (Titsias 2009).
 
 mod basis;
+mod bound;
 mod sums;
 
 pub(crate) use basis::Basis;
+pub(crate) use bound::suited_to_inducing_points;
 use geomatern_data::{Error, ErrorKind, Progress, Result, refuse};
-use geomatern_num::dense::Cholesky;
+use geomatern_num::dense::{Cholesky, Matrix, product};
 use sums::{Solution, Sums};
 
 use super::{Engine, Moments, Posterior};
 use crate::features::Features;
 use crate::process::{Measurements, Process, Rows};
+use crate::sample::{Draws, by_tiles};
 use crate::sites::Sites;
 
 const FEATURES: usize = 2048;
@@ -63,14 +66,8 @@ impl LinearPosterior {
         progress: &dyn Progress,
     ) -> Result<Self> {
         progress.begin("regressing", data.values.len() as u64);
-        let (own, floor) =
-            (process.noise.value + process.shared_error.variance(), 1e-8 * process.field.variance());
-        let noise = |row: usize| (own + data.errors.map_or(0.0, |errors| errors[row].powi(2))).max(floor);
+        let (noise, prior) = (noise_of(process, data), prior_of(process, &basis));
         let gather = |rows: &[u32]| Sums::gather(process, &basis, data, rows, &noise, progress);
-        // The trend's weights are corrections to its coefficients.
-        let terms = process.trend.terms.iter().zip(&process.trend.coefficients);
-        let of_trend = terms.map(|(term, coefficient)| (-coefficient, term.prior_sd().powi(-2)));
-        let prior: Vec<_> = std::iter::repeat_n((0.0, 1.0), basis.len()).chain(of_trend).collect();
         let (sums, inflation, unresolved) = match split {
             None => (gather(&(0..data.values.len() as u32).collect::<Vec<_>>())?, 1.0, 0.0),
             Some([fitted, held_out]) => {
@@ -82,6 +79,32 @@ impl LinearPosterior {
         };
         let solution = sums.solve(&prior, inflation).ok_or_else(unsolvable)?;
         Ok(Self { process: process.clone(), basis, solution, unresolved })
+    }
+
+    /// Joint draws of the posterior's error at `sites`, one to a column.
+    pub fn errors(&self, sites: &Sites, draws: &mut Draws<'_>) -> Result<Matrix> {
+        let Self { process, basis, solution, unresolved } = self;
+        let (own, progress) = (basis.len(), draws.progress);
+        let of_weights = draws.white(solution.mean.len());
+        // What inducing points miss is a draw of the prior, less its projection on them.
+        let (missed, projected, white) = match basis {
+            Basis::Inducing(inducing, factor) => {
+                let [mut at_inducing, at_sites] = draws.prior_at_both(&process.field, inducing, sites)?;
+                factor.whiten(at_inducing.as_mut());
+                (at_sites, at_inducing, *unresolved)
+            }
+            Basis::Features(features) => {
+                let zeros = |rows| Matrix::zeros(rows, draws.count);
+                (zeros(sites.len()), zeros(own), unresolved + features.lost_variance())
+            }
+        };
+        let learnt = by_tiles(sites.len(), draws.count, progress, |first, count| {
+            let mut columns = basis.at(process, sites, first, count, 0);
+            let projection = product(columns.get(..own, ..).transpose(), projected.as_ref());
+            solution.factor.whiten(columns.as_mut());
+            product(columns.transpose(), of_weights.as_ref()) - projection
+        })?;
+        Ok(learnt + missed + draws.noise(sites.len(), |_| white))
     }
 
     /// The weights' mean, and the lower triangle of the factor of their precision.
@@ -107,6 +130,21 @@ impl LinearPosterior {
             _ => refuse!("its weights do not suit its basis"),
         }
     }
+}
+
+/// The variance of each measurement's errors.
+fn noise_of<'a>(process: &Process, data: &Measurements<'a>) -> impl Fn(usize) -> f64 + use<'a> {
+    let (own, floor) =
+        (process.noise.value + process.shared_error.variance(), 1e-8 * process.field.variance());
+    let errors = data.errors;
+    move |row| (own + errors.map_or(0.0, |errors| errors[row].powi(2))).max(floor)
+}
+
+/// The prior mean and precision of each weight. The trend's weights are corrections to its coefficients.
+fn prior_of(process: &Process, basis: &Basis) -> Vec<(f64, f64)> {
+    let terms = process.trend.terms.iter().zip(&process.trend.coefficients);
+    let of_trend = terms.map(|(term, coefficient)| (-coefficient, term.prior_sd().powi(-2)));
+    std::iter::repeat_n((0.0, 1.0), basis.len()).chain(of_trend).collect()
 }
 
 fn unsolvable() -> Error {
