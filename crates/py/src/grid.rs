@@ -1,0 +1,99 @@
+//! Maps: a grid with its CF description, and predictions on any block of it.
+
+use geomatern::{Frame, GridRequest, Mask, ModelFiles, Quantity};
+use geomatern_io::dataset::{Attribute, Column};
+use numpy::PyReadonlyArray1;
+use pyo3::prelude::*;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use crate::convert::{Array, keywords, numbers, pickled, unpickled};
+use crate::model::Model;
+use crate::table::Source;
+use crate::watch::Run;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Keywords {
+    resolution: Option<Quantity>,
+    region: Option<String>,
+    times: Option<String>,
+    mask: Mask,
+}
+
+/// The terms of a grid's coordinates, and its mask. Python holds the coordinates, and cuts them into blocks.
+#[pyclass(frozen, module = "geomatern._native")]
+pub struct Grid(Frame, Option<geomatern::Clock>, Mask);
+
+#[pymethods]
+impl Grid {
+    #[new]
+    fn new(state: &[u8]) -> PyResult<Self> {
+        unpickled(state).map(|(frame, clock, mask)| Self(frame, clock, mask))
+    }
+
+    fn __getnewargs__(&self) -> (Vec<u8>,) {
+        (pickled(&(&self.0, self.1, self.2)),)
+    }
+
+    /// The grid that meets a request, and as JSON its axes, layers and attributes.
+    #[staticmethod]
+    fn lay_out(
+        model: Py<Model>,
+        request: &str,
+        like: Option<Source>,
+        in_blocks: bool,
+        run: Run<'_>,
+    ) -> PyResult<(Self, String)> {
+        let Keywords { resolution, region, times, mask } = keywords(request)?;
+        run.watch(move |watch| {
+            let like = like.map(|like| match like {
+                Source::File(path) => geomatern_io::read_grid(&path),
+                Source::Table(table) => table.read(watch, geomatern_io::grid_of),
+            });
+            let (region, like) = (region.map(|region| region.parse()).transpose()?, like.transpose()?);
+            let (model, request) = (&model.get().0, GridRequest { resolution, region, times, like, mask });
+            let grid = if in_blocks { model.lay_out_in_blocks(&request) } else { model.lay_out(&request) }?;
+            let layout = model.map_layout(&grid);
+            let axes = layout.axes.iter().rev().map(|(axis, values)| json!([described(axis), values]));
+            let layout = json!({
+                "axes": axes.collect::<Vec<_>>(),
+                "layers": layout.layers.iter().map(described).collect::<Vec<_>>(),
+                "attributes": layout.attributes,
+            });
+            Ok((Self(grid.frame, grid.time.map(|time| time.0), mask), layout.to_string()))
+        })
+    }
+
+    /// A row for each layer, of the cells on some axes: perhaps time, then y and x.
+    fn predict(
+        &self,
+        model: Py<Model>,
+        axes: Vec<PyReadonlyArray1<'_, f64>>,
+        run: Run<'_>,
+    ) -> PyResult<Array> {
+        let mut axes = axes.iter().rev().map(numbers).collect::<PyResult<Vec<_>>>()?.into_iter();
+        let (x, y) = (axes.next().unwrap_or_default(), axes.next().unwrap_or_default());
+        let (grid, mask) =
+            (geomatern::Grid { frame: self.0.clone(), x, y, time: self.1.zip(axes.next()) }, self.2);
+        run.watch(move |watch| {
+            let mut layers = Array::zeros(3, grid.cells())?;
+            model.get().0.predict_runs(&grid, mask, watch, |first, run| {
+                for (layer, values) in layers.numbers.chunks_mut(grid.cells()).zip(run.columns()) {
+                    layer[first..][..values.len()].copy_from_slice(values);
+                }
+                Ok(())
+            })?;
+            Ok(layers)
+        })
+    }
+}
+
+fn described(column: &Column) -> Value {
+    let attribute = |(name, value): &(String, Attribute)| match value {
+        Attribute::Text(text) => (name.clone(), json!(text)),
+        Attribute::Numbers(numbers) => (name.clone(), json!(numbers)),
+    };
+    let attributes: Map<_, _> = column.attributes.iter().map(attribute).collect();
+    json!({ "name": column.name, "kind": column.kind, "attributes": attributes })
+}

@@ -1,0 +1,209 @@
+//! Kernels and their feature maps.
+
+use geomatern::{Euclidean, Matern, Parameter, Result, Sites, Space, Sphere, refuse};
+use numpy::PyReadonlyArray2;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::convert::{Array, Raise, from_json, sites, to_json};
+use crate::watch::Run;
+
+/// A value, and whether it is only where a fit starts.
+#[derive(FromPyObject)]
+pub struct Setting(f64, bool);
+
+impl From<Setting> for Parameter {
+    fn from(Setting(value, fitted): Setting) -> Self {
+        Self { value, fitted }
+    }
+}
+
+/// The unit vector at each longitude and latitude.
+#[pyfunction]
+pub fn unit_vectors(degrees: PyReadonlyArray2<'_, f64>) -> PyResult<Array> {
+    let places = sites(&degrees)?;
+    let vector = |row: usize| match *places.row(row) {
+        [lon, lat] if lat.abs() <= 90.0 => Ok(Sphere::site(lon, lat)),
+        _ => refuse!("the latitude of point {row} is beyond ±90: are longitude and latitude swapped?"),
+    };
+    let vectors = (0..places.len()).map(vector).collect::<Result<Vec<_>>>().raise()?;
+    Ok(Array { shape: [vectors.len(), 3], numbers: vectors.into_flattened() })
+}
+
+/// A kernel whose parameters are in range. Its state is JSON.
+#[pyclass(frozen, from_py_object, module = "geomatern._native")]
+#[derive(Clone)]
+pub struct Kernel(pub geomatern::Kernel);
+
+#[pymethods]
+impl Kernel {
+    #[new]
+    fn new(json: &str) -> PyResult<Self> {
+        Self::checked(from_json(json)?)
+    }
+
+    fn __getnewargs__(&self) -> (String,) {
+        (self.json(),)
+    }
+
+    fn json(&self) -> String {
+        to_json(&self.0)
+    }
+
+    /// A radius makes the space a sphere. The settings are ν, the lengthscale, the variance and the time
+    /// scale, and those that are `None` keep the library's default.
+    #[staticmethod]
+    fn matern(
+        dim: usize,
+        radius: Option<f64>,
+        from_column: usize,
+        settings: [Option<Setting>; 4],
+        anisotropic: bool,
+        axes: Option<Vec<(f64, Vec<f64>)>>,
+    ) -> PyResult<Self> {
+        if axes.is_some() && (settings[1].is_some() || anisotropic) {
+            return Err(PyValueError::new_err(
+                "axes fix the lengthscales: leave out lengthscale and anisotropic",
+            ));
+        }
+        let space: Space =
+            radius.map_or(Euclidean::new(dim).into(), |radius| Sphere::new(dim).radius(radius).into());
+        let setters = [Matern::nu, Matern::lengthscale, Matern::variance, Matern::time_scale];
+        let given = settings.into_iter().zip(setters).filter_map(|(setting, set)| Some((setting?, set)));
+        let mut matern = given
+            .fold(Matern::new(space).from_column(from_column), |matern, (setting, set)| set(matern, setting));
+        if let Some(axes) = axes {
+            let axes: Vec<_> = axes.iter().map(|(length, direction)| (*length, &direction[..])).collect();
+            matern = matern.principal_axes(&axes).raise()?;
+        } else if anisotropic {
+            matern = matern.anisotropic();
+        }
+        Self::checked(matern.into())
+    }
+
+    fn __add__(&self, other: Self) -> Self {
+        Self(self.0.clone() + other.0)
+    }
+
+    fn __mul__(&self, other: Self) -> Self {
+        Self(self.0.clone() * other.0)
+    }
+
+    fn parts(&self) -> Vec<Self> {
+        self.0.parts().iter().cloned().map(Self).collect()
+    }
+
+    fn axes(&self) -> Vec<(f64, Vec<f64>)> {
+        if let geomatern::Kernel::Matern(matern) = &self.0 { matern.principal_lengths() } else { Vec::new() }
+    }
+
+    fn columns(&self) -> usize {
+        self.0.columns()
+    }
+
+    fn matrix(
+        kernel: Py<Self>,
+        a: PyReadonlyArray2<'_, f64>,
+        b: PyReadonlyArray2<'_, f64>,
+        run: Run<'_>,
+    ) -> PyResult<Array> {
+        let (a, b) = (kernel.get().sites(&a)?, kernel.get().sites(&b)?);
+        run.watch(move |_| {
+            let mut matrix = Array::zeros(a.len(), b.len())?;
+            kernel.get().0.write_matrix(&a, &b, &mut matrix.numbers).map(|()| matrix)
+        })
+    }
+
+    fn sample(
+        &self,
+        at: PyReadonlyArray2<'_, f64>,
+        count: usize,
+        seed: u64,
+        run: Run<'_>,
+    ) -> PyResult<Array> {
+        let (kernel, at) = (self.0.clone(), self.sites(&at)?);
+        run.watch(move |watch| Ok(Array::of(&kernel.sample(&at, count, seed, watch)?)))
+    }
+}
+
+impl Kernel {
+    fn checked(kernel: geomatern::Kernel) -> PyResult<Self> {
+        kernel.check_alone().map(|()| Self(kernel)).raise()
+    }
+
+    pub fn sites(&self, array: &PyReadonlyArray2<'_, f64>) -> PyResult<Sites> {
+        let sites = sites(array)?;
+        check_width(self.0.columns(), &sites).map(|()| sites).raise()
+    }
+}
+
+/// A kernel passes over columns after its own, which in a user's array are more likely a mistake.
+fn check_width(columns: usize, sites: &Sites) -> Result<()> {
+    if columns != sites.columns() {
+        refuse!(
+            "the kernel reads {columns} columns, but the points have {}: a point of Euclidean(d) is d numbers, and one of Sphere(d) a unit vector of d + 1",
+            sites.columns()
+        );
+    }
+    Ok(())
+}
+
+/// A feature map, and the columns that it reads. Its state is JSON.
+#[pyclass(frozen, module = "geomatern._native")]
+pub struct Features(geomatern::Features, usize);
+
+#[pymethods]
+impl Features {
+    #[new]
+    fn new(json: &str) -> PyResult<Self> {
+        from_json(json).map(|(features, columns)| Self(features, columns))
+    }
+
+    fn __getnewargs__(&self) -> (String,) {
+        (to_json(&(&self.0, self.1)),)
+    }
+
+    #[staticmethod]
+    fn draw(kernel: Kernel, kind: String, count: usize, seed: u64, run: Run<'_>) -> PyResult<Self> {
+        run.watch(move |_| {
+            let features = match (kind.as_str(), &kernel.0) {
+                ("auto", kernel) => geomatern::Features::new(kernel, count, seed),
+                ("fourier", kernel) => geomatern::Features::fourier(kernel, count, seed),
+                ("gegenbauer", kernel) => geomatern::Features::gegenbauer(kernel, count, seed),
+                ("harmonic", geomatern::Kernel::Matern(matern)) => {
+                    geomatern::Features::harmonic(matern, count.max(1).isqrt() - 1)
+                }
+                ("harmonic", _) => refuse!("harmonic features need a single Matérn kernel"),
+                _ => refuse!("the kind is auto, fourier, gegenbauer or harmonic, not {kind:?}"),
+            };
+            Ok(Self(features?, kernel.0.columns()))
+        })
+    }
+
+    fn __len__(&self) -> usize {
+        self.0.count()
+    }
+
+    fn lost_variance(&self) -> f64 {
+        self.0.lost_variance()
+    }
+
+    fn matrix(features: Py<Self>, at: PyReadonlyArray2<'_, f64>, run: Run<'_>) -> PyResult<Array> {
+        /// The rows that are held twice at a time.
+        const RUN: usize = 2048;
+        let at = sites(&at)?;
+        run.watch(move |watch| {
+            let Self(features, columns) = features.get();
+            let mut matrix =
+                check_width(*columns, &at).and_then(|()| Array::zeros(at.len(), features.count()))?;
+            let outs = matrix.numbers.chunks_mut(RUN * features.count());
+            for (out, numbers) in outs.zip(at.numbers().chunks(RUN * columns)) {
+                out.copy_from_slice(
+                    &Array::of(&features.matrix(&Sites::new(*columns, numbers.to_vec())?)?).numbers,
+                );
+                geomatern::Progress::advance(watch, 0)?;
+            }
+            Ok(matrix)
+        })
+    }
+}

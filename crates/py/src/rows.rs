@@ -1,0 +1,128 @@
+//! What a fit starts from: a description, and the rows that it selects.
+
+use geomatern::{Observations, Result, Selection};
+use geomatern_io::{Part, join, read_observations};
+use pyo3::prelude::*;
+
+use crate::convert::{Raise, keywords, pickled, to_json, unpickled};
+use crate::table::Source;
+use crate::watch::{Run, Watch};
+use crate::windows::Windows;
+
+/// A checked description of a model.
+#[pyclass(frozen, from_py_object, module = "geomatern._native")]
+#[derive(Clone)]
+pub struct Description(pub geomatern::Description);
+
+#[pymethods]
+impl Description {
+    #[new]
+    fn new(json: &str) -> PyResult<Self> {
+        let description: geomatern::Description = keywords(json)?;
+        description.check().map(|()| Self(description)).raise()
+    }
+
+    fn __getnewargs__(&self) -> (String,) {
+        (to_json(&self.0),)
+    }
+
+    /// The same for reading rows to score a fit of `fitted` on. Predictions take no groups.
+    fn for_test(&self, fitted: &Rows) -> Self {
+        let value = fitted.observations().selection.value.clone();
+        let data = Selection { value, group: Vec::new(), ..self.0.data.clone() };
+        Self(geomatern::Description { data, ..self.0.clone() })
+    }
+}
+
+/// Usable observations.
+#[pyclass(frozen, module = "geomatern._native")]
+pub struct Rows(pub Part);
+
+#[pymethods]
+impl Rows {
+    #[new]
+    fn new(py: Python<'_>, state: &[u8]) -> PyResult<Self> {
+        py.detach(|| unpickled(state)).map(Self)
+    }
+
+    fn __getnewargs__(&self, py: Python<'_>) -> (Vec<u8>,) {
+        (py.detach(|| pickled(&self.0)),)
+    }
+
+    fn __len__(&self) -> usize {
+        self.observations().len()
+    }
+
+    /// Dask budgets a worker's memory by this.
+    fn __sizeof__(&self) -> usize {
+        self.__len__() * (40 + 4 * self.observations().groups.len())
+    }
+
+    /// All the rows of some sources, which may not be none.
+    #[staticmethod]
+    fn read(sources: Vec<Source>, description: Description, run: Run<'_>) -> PyResult<Self> {
+        run.watch(move |watch| {
+            let selection = &description.0.data;
+            let path =
+                |source: &Source| if let Source::File(path) = source { Some(path.clone()) } else { None };
+            let rows = match sources.iter().map(path).collect::<Option<Vec<_>>>() {
+                Some(paths) => read_observations(&paths, selection, watch),
+                None => join(
+                    sources
+                        .iter()
+                        .map(|source| part(source, selection, watch))
+                        .collect::<Result<Vec<_>>>()?,
+                ),
+            };
+            rows.map(Self::joined)
+        })
+    }
+
+    /// The rows of one part of an archive, which may be none.
+    #[staticmethod]
+    fn read_part(source: Source, description: Description, run: Run<'_>) -> PyResult<Self> {
+        run.watch(move |watch| part(&source, &description.0.data, watch).map(Self))
+    }
+
+    #[staticmethod]
+    fn join(py: Python<'_>, parts: Vec<Py<Self>>) -> PyResult<Self> {
+        py.detach(|| Self::together(&parts)).map(Self::joined).raise()
+    }
+
+    /// A part's share of the sample of an archive.
+    fn sample(&self, py: Python<'_>, sampling: &[u8]) -> PyResult<Self> {
+        let sampling: geomatern::Sampling = unpickled(sampling)?;
+        Ok(py.detach(|| self.with(sampling.take(self.observations()))))
+    }
+
+    /// The rows of a part that a window takes.
+    fn cut(&self, py: Python<'_>, windows: &Windows, window: usize) -> Self {
+        py.detach(|| self.with(windows.0.cut(window, self.observations())))
+    }
+}
+
+impl Rows {
+    pub fn observations(&self) -> &Observations {
+        &self.0.rows
+    }
+
+    pub fn together(parts: &[Py<Self>]) -> Result<Observations> {
+        join(parts.iter().map(|part| part.get().0.clone()))
+    }
+
+    /// Other rows from the same source.
+    fn with(&self, rows: Observations) -> Self {
+        Self(Part { name: self.0.name.clone(), rows })
+    }
+
+    fn joined(rows: Observations) -> Self {
+        Self(Part { name: "the data".to_owned(), rows })
+    }
+}
+
+fn part(source: &Source, selection: &Selection, watch: &Watch) -> Result<Part> {
+    match source {
+        Source::File(path) => Part::read(path, selection),
+        Source::Table(table) => Part::of(&table.dataset(watch), &table.name, selection),
+    }
+}

@@ -1,0 +1,259 @@
+"""Spaces, kernels and feature maps."""
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from geomatern import _native
+from geomatern._run import SILENT, Run
+
+
+@dataclass(frozen=True)
+class Euclidean:
+    """Flat space of `dim` dimensions. A point is its coordinates."""
+
+    dim: int
+
+
+@dataclass(frozen=True)
+class Sphere:
+    """The sphere with a surface of `dim` dimensions. A point is a unit vector of `dim + 1` numbers.
+
+    `radius` is in the unit of the lengthscales, and does not change the length of the vectors.
+    """
+
+    dim: int = 2
+    radius: float = 1.0
+
+    @staticmethod
+    def points(lon: ArrayLike, lat: ArrayLike) -> NDArray[np.float64]:
+        """The unit vectors at some longitudes and latitudes, in degrees.
+
+        >>> gm.Sphere.points([0, 0], [0, 90])
+        array([[1., 0., 0.],
+               [0., 0., 1.]])
+        """
+        return _native.unit_vectors(rows(np.stack(np.broadcast_arrays(lon, lat), axis=-1).reshape(-1, 2), 2))
+
+
+class Free(float):
+    """A parameter that is fitted, from this value. A plain number is held fixed.
+
+    >>> gm.Matern(gm.Euclidean(2), nu=gm.Free(2.5), lengthscale=3)
+    Matern(Euclidean(dim=2), nu=Free(2.5), lengthscale=3.0, variance=Free(1.0))
+    """
+
+    def __repr__(self) -> str:
+        return f"Free({float(self)})"
+
+    def __str__(self) -> str:
+        return str(float(self))
+
+
+def setting(parameter: float | None) -> tuple[float, bool] | None:
+    return None if parameter is None else (parameter, isinstance(parameter, Free))
+
+
+def rows(points: ArrayLike, columns: int) -> NDArray[np.float64]:
+    """Points as a matrix. A flat list is one point, or many if a point is one number."""
+    array = np.asanyarray(points)
+    if array.ndim > 2 or array.dtype.kind in "cmM":
+        raise ValueError(f"points are rows of real numbers, not {array.ndim} dimensions of {array.dtype}")
+    array = np.ma.filled(array.astype(np.float64, copy=False), np.nan)
+    return array if array.ndim == 2 else array.reshape((-1, 1) if columns == 1 else (1, -1))
+
+
+class Kernel:
+    """A covariance function. Kernels add and multiply, and never change.
+
+    >>> space = gm.Matern(gm.Sphere(), lengthscale=0.3)
+    >>> time = gm.Matern(gm.Euclidean(1), nu=0.5, lengthscale=10, from_column=3)
+    >>> (space * time)([[0, 0, 1, 0]], [[0, 0, 1, 10]]).round(4)
+    array([[0.3679]])
+    """
+
+    _kernel: _native.Kernel
+
+    def __call__(self, a: ArrayLike, b: ArrayLike | None = None) -> NDArray[np.float64]:
+        """The covariance of each point in `a` with each in `b`, or in `a` again."""
+        columns = self._kernel.columns()
+        return self._kernel.matrix(rows(a, columns), rows(a if b is None else b, columns), SILENT)
+
+    def __add__(self, other: "Kernel") -> "Kernel":
+        return wrap(self._kernel + other._kernel) if isinstance(other, Kernel) else NotImplemented
+
+    def __mul__(self, other: "Kernel") -> "Kernel":
+        return wrap(self._kernel * other._kernel) if isinstance(other, Kernel) else NotImplemented
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Kernel) and self._kernel.json() == other._kernel.json()
+
+    def __hash__(self) -> int:
+        return hash(self._kernel.json())
+
+    def __repr__(self) -> str:
+        if "sum" in self._tree():
+            return " + ".join(map(repr, self.parts))
+        return " * ".join(f"({part})" if "sum" in part._tree() else repr(part) for part in self.parts)
+
+    @property
+    def parts(self) -> tuple["Kernel", ...]:
+        """The terms of a sum, or the factors of a product."""
+        return tuple(map(wrap, self._kernel.parts()))
+
+    def sample(self, points: ArrayLike, count: int = 1, seed: int = 0) -> NDArray[np.float64]:
+        """Joint draws from the prior: a row for each point, and a column for each draw.
+
+        >>> gm.Matern(gm.Euclidean(1), lengthscale=0.2).sample(np.linspace(0, 1, 50), count=3).shape
+        (50, 3)
+        """
+        with Run() as run:
+            return self._kernel.sample(rows(points, self._kernel.columns()), count, seed, run)
+
+    def _tree(self) -> dict[str, Any]:
+        return dict(json.loads(self._kernel.json()))
+
+
+class Matern(Kernel):
+    """The Matérn kernel of a space. On a sphere it is the Riemannian one, with no truncated series.
+
+    A lengthscale or variance that is left out is fitted, and counts as 1 until then.
+
+    Parameters
+    ----------
+    space
+        `Euclidean` or `Sphere`.
+    nu
+        The smoothness: any positive number, or infinity. It is 1.5 unless given, and fitted if it is `Free`.
+    from_column
+        The first of the points' columns to read, as a factor for time needs in a product.
+    time_scale
+        On flat space: takes the next column as time, and measures distance in space and time together.
+    anisotropic
+        On flat space: fits how the lengthscale depends on direction.
+    axes
+        On flat space, in place of `lengthscale`: a (lengthscale, direction) for each perpendicular axis.
+
+    Examples
+    --------
+    >>> k = gm.Matern(gm.Sphere(radius=6371), nu=1.5, lengthscale=100)
+    >>> k(gm.Sphere.points(0, 0), gm.Sphere.points([0, 2.698], 0)).round(3)
+    array([[1.   , 0.034]])
+    """
+
+    def __init__(
+        self,
+        space: Euclidean | Sphere,
+        nu: float | None = None,
+        lengthscale: float | None = None,
+        variance: float | None = None,
+        *,
+        from_column: int = 0,
+        time_scale: float | None = None,
+        anisotropic: bool = False,
+        axes: Sequence[tuple[float, Sequence[float]]] | None = None,
+    ) -> None:
+        if not isinstance(space, Euclidean | Sphere):
+            raise TypeError(f"the space is Euclidean(dim) or Sphere(dim), not {space!r}")
+        parameters = {"nu": nu, "lengthscale": lengthscale, "variance": variance, "time_scale": time_scale}
+        self._kernel = _native.Kernel.matern(
+            space.dim,
+            space.radius if isinstance(space, Sphere) else None,
+            from_column,
+            [setting(parameter) for parameter in parameters.values()],
+            anisotropic,
+            axes,
+        )
+
+    def __repr__(self) -> str:
+        names = ["nu", "lengthscale", "variance", "from_column", "time_scale", "axes"]
+        shown = [f"{name}={value!r}" for name in names if (value := getattr(self, name))]
+        return f"Matern({self.space}, {', '.join(shown)})"
+
+    @property
+    def space(self) -> Euclidean | Sphere:
+        [(name, fields)] = self._tree()["matern"]["space"].items()
+        return Sphere(**fields) if name == "sphere" else Euclidean(**fields)
+
+    @property
+    def nu(self) -> float:
+        return self._parameter("nu")
+
+    @property
+    def lengthscale(self) -> float:
+        """With anisotropy, the geometric mean over the `axes`."""
+        return self._parameter("lengthscale")
+
+    @property
+    def variance(self) -> float:
+        return self._parameter("variance")
+
+    @property
+    def time_scale(self) -> float | None:
+        return self._parameter("time_scale") if self._tree()["matern"]["time_scale"] else None
+
+    @property
+    def from_column(self) -> int:
+        return int(self._tree()["matern"]["first_column"])
+
+    @property
+    def axes(self) -> list[tuple[float, list[float]]]:
+        """The lengthscale along each principal direction, longest first. An isotropic kernel has none."""
+        return self._kernel.axes()
+
+    def _parameter(self, name: str) -> float:
+        parameter = self._tree()["matern"][name]
+        value = math.inf if parameter["value"] is None else parameter["value"]
+        return Free(value) if parameter["fitted"] else value
+
+
+def wrap(native: _native.Kernel) -> Kernel:
+    kernel = object.__new__(Kernel if native.parts() else Matern)
+    kernel._kernel = native
+    return kernel
+
+
+class Features:
+    """A feature map ψ of a kernel: ψ(a) ψ(b)ᵀ approaches k(a, b) as `count` grows.
+
+    `kind` is "fourier" (random waves), "gegenbauer" (random polynomials on a sphere), "harmonic" (the
+    spherical harmonics of S², with no sampling error) or "auto", which suits each part of the kernel.
+    Harmonics come in whole degrees, so there may be fewer than `count`.
+
+    >>> k = gm.Matern(gm.Euclidean(2), lengthscale=0.5)
+    >>> points = [[0, 0], [0.3, 0.4]]
+    >>> psi = gm.Features(k, count=20_000)(points)
+    >>> np.allclose(psi @ psi.T, k(points), atol=0.02)
+    True
+    """
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        count: int,
+        *,
+        kind: Literal["auto", "fourier", "gegenbauer", "harmonic"] = "auto",
+        seed: int = 0,
+    ) -> None:
+        self.kernel = kernel
+        self._features = _native.Features.draw(kernel._kernel, kind, count, seed, SILENT)
+
+    def __call__(self, points: ArrayLike) -> NDArray[np.float64]:
+        """A row of features for each point."""
+        return self._features.matrix(rows(points, self.kernel._kernel.columns()), SILENT)
+
+    def __len__(self) -> int:
+        return len(self._features)
+
+    def __repr__(self) -> str:
+        return f"Features({self.kernel!r}, count={len(self)})"
+
+    @property
+    def lost_variance(self) -> float:
+        """The variance in the degrees that spherical features leave out."""
+        return self._features.lost_variance()

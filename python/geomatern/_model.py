@@ -1,0 +1,217 @@
+"""A fitted model, and its predictions as DataFrames and Datasets."""
+
+import json
+from collections.abc import Hashable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias, overload
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from geomatern import _native, _sources
+from geomatern._keywords import FilePath, as_json
+from geomatern._run import Run
+
+if TYPE_CHECKING:
+    from dask.array import Array
+
+Numbers = NDArray[np.float64]
+Chunks: TypeAlias = "int | str | Mapping[Hashable, Any]"
+
+
+class Model:
+    """A fitted model of one quantity over space, and perhaps time. `fit` and `load` make one.
+
+    It pickles, and `save` writes the file that the command reads.
+
+    >>> model = gm.fit("examples/tracks.csv", value="ssh", lengthscale="200km", time_scale="20d")
+    >>> model
+    ssh: 5000 rows on the sphere, engine vecchia
+      mean ...
+    >>> model.report["components"][0]["time_scale"]
+    20.0
+    """
+
+    def __init__(self, model: _native.Model) -> None:
+        self._model = model
+
+    def __repr__(self) -> str:
+        return str(self._model)
+
+    @property
+    def report(self) -> dict[str, Any]:
+        """What was fitted, as `geomatern fit --json` gives it."""
+        return dict(json.loads(self._model.report()))
+
+    @property
+    def description(self) -> dict[str, Any]:
+        """The keywords of the fit, with the names of the columns that it found."""
+        return dict(json.loads(self._model.description()))
+
+    def save(self, path: FilePath) -> None:
+        """Write the model file. It appears whole or not at all."""
+        self._model.save(Path(path).expanduser())
+
+    @overload
+    def predict(self, points: xr.Dataset | xr.DataArray, **keywords: Any) -> xr.Dataset: ...
+    @overload
+    def predict(
+        self, points: "pd.DataFrame | Mapping[str, Any] | FilePath", **keywords: Any
+    ) -> pd.DataFrame: ...
+    def predict(
+        self, points: object, *, threads: int | None = None, quiet: bool = False, **names: str
+    ) -> pd.DataFrame | xr.Dataset:
+        """Predict at each row of a DataFrame, a dict of columns or a file, or at each cell of a Dataset.
+
+        The result is a DataFrame (for a Dataset, a Dataset) with all that `points` has, and three more
+        columns. For the value `ssh` they are `ssh_mean`, its standard error `ssh_sd`, and the spread of a
+        new observation `ssh_sd_obs`. They are NaN where a coordinate is missing.
+
+        `lon`, `lat`, `x`, `y`, `time` and `error` name the columns, where they cannot be found.
+
+        >>> model = gm.fit("examples/tracks.csv", value="ssh", group="pass")
+        >>> model.predict({"lon": [-50, -40], "lat": 38, "time": "2022-01-05"}).round(1)
+           lon  lat        time  ssh_mean  ssh_sd  ssh_sd_obs
+        0  -50   38  2022-01-05 ...
+        """
+        held, outputs = _sources.single(points), json.loads(self._model.outputs())
+        with Run(threads, quiet) as run:
+            if isinstance(held, Path):
+                places, columns = self._model.points_in_file(held, as_json(names), run)
+                held, axes = _frame(columns), [0]
+            else:
+                places, axes = self._model.points_in_table(_sources.table(held), as_json(names), run)
+            predicted = list(zip(outputs, self._predict(places, run), strict=True))
+        if isinstance(held, pd.DataFrame):
+            added = {output["name"]: pd.Series(cells, held.index, copy=False) for output, cells in predicted}
+            return held.assign(**added)
+        dimensions = [list(held.sizes)[axis] for axis in axes]
+        shape = [held.sizes[dimension] for dimension in dimensions]
+        return held.assign(
+            {
+                output["name"]: (dimensions, cells.reshape(shape), _attributes(output))
+                for output, cells in predicted
+            }
+        )
+
+    def grid(
+        self,
+        *,
+        resolution: float | str | None = None,
+        region: Sequence[float] | str | None = None,
+        times: object = None,
+        like: FilePath | xr.Dataset | xr.DataArray | None = None,
+        mask: str | None = None,
+        chunks: "Chunks | None" = None,
+        threads: int | None = None,
+        quiet: bool = False,
+    ) -> xr.Dataset:
+        """Map the field, as a CF Dataset with the three variables of `predict`.
+
+        Parameters
+        ----------
+        resolution
+            The step: a number in the coordinates' unit, or a length such as "25km".
+        region
+            The first and last cell centres, as (west, east, south, north). The default covers the data.
+        times
+            A date, several ascending ones, or "START/END/STEP". The default is the middle of the data.
+        like
+            A grid whose cells to use, and whose times unless `times` is given.
+        mask
+            The cells to leave empty: "land", "sea" or "none". The default is land for data at sea.
+        chunks
+            Makes the variables lazy Dask arrays with these chunks, as `xarray.Dataset.chunk` takes them.
+
+        Examples
+        --------
+        >>> model = gm.fit("examples/tracks.csv", value="ssh", group="pass")
+        >>> days = pd.date_range("2022-01-03", "2022-01-05")
+        >>> dict(model.grid(resolution=0.5, region=(-60, -40, 30, 40), times=days).sizes)
+        {'time': 3, 'lat': 21, 'lon': 41}
+        """
+        with Run(threads, quiet) as run:
+            request = {
+                "resolution": resolution,
+                "region": region if isinstance(region, str | None) else "/".join(map(str, region)),
+                "times": times if isinstance(times, str | None) else _times(times, run),
+                "mask": mask,
+            }
+            cells = None if like is None else _sources.source(_sources.single(like), "like")
+            grid, described = _native.Grid.lay_out(
+                self._model, as_json(request), cells, chunks is not None, run
+            )
+            layout = json.loads(described)
+            axes = [np.array(values, float) for _, values in layout["axes"]]
+            coordinates = {
+                axis["name"]: _coordinate(axis, values)
+                for (axis, _), values in zip(layout["axes"], axes, strict=True)
+            }
+            if chunks is None:
+                layers: Numbers | Array = self._map(grid, axes, run)
+            else:
+                from geomatern import _dask
+
+                layers = self._map_lazily(grid, axes, _dask.chunk_sizes(coordinates, chunks), run.elsewhere())
+        variables = {
+            layer["name"]: (list(coordinates), layers[index], layer["attributes"])
+            for index, layer in enumerate(layout["layers"])
+        }
+        return xr.Dataset(variables, coordinates, dict(layout["attributes"]))
+
+    def _predict(self, points: _native.Points, run: Run) -> Sequence[Numbers]:
+        return self._model.predict(points, run)
+
+    def _map(self, grid: _native.Grid, axes: list[Numbers], run: Run) -> Numbers:
+        return map_block(grid, self._model, run, *axes)
+
+    def _map_lazily(
+        self, grid: _native.Grid, axes: list[Numbers], chunks: Sequence[tuple[int, ...]], run: Run
+    ) -> "Array":
+        from geomatern import _dask
+
+        return _dask.map_blocks(grid, _dask.shared(self._model), axes, chunks, run)
+
+
+def map_block(grid: _native.Grid, model: _native.Model, run: Run, *axes: Numbers) -> Numbers:
+    """The three layers on some axes."""
+    return grid.predict(model, axes, run).reshape(3, *map(len, axes))
+
+
+def _times(times: Any, run: Run) -> str:
+    column = pd.Series(times if isinstance(times, pd.Index | pd.Series) else np.ravel(times))
+    if column.empty or column.isna().any():
+        raise ValueError("times: give at least one time, and none that is missing")
+    return _sources.table(pd.DataFrame({"time": column.array}), "times").times(run)
+
+
+def _coordinate(axis: dict[str, Any], values: Numbers) -> xr.Variable:
+    attributes, encoding = dict(axis["attributes"]), {"_FillValue": None}
+    if axis["kind"] != "date":
+        return xr.Variable(axis["name"], values, attributes, encoding)
+    encoding |= {key: attributes.pop(key) for key in ("units", "calendar")}
+    return xr.Variable(axis["name"], _sources.instants(values), attributes, encoding | {"dtype": "float64"})
+
+
+def _attributes(output: dict[str, str | None]) -> dict[str, str]:
+    return {key: text for key, text in output.items() if key != "name" and text is not None}
+
+
+def _frame(columns: list[tuple[str, str, Any]]) -> pd.DataFrame:
+    """The columns of a file."""
+
+    def cells(kind: str, read: Any) -> Any:
+        match kind:
+            case "text":
+                return np.array([text or None for text in read[0]], object)[read[1]]
+            case "date":
+                return _sources.instants(read)
+            case "time_of_day":
+                return _sources.durations(read)
+            case "integer" if np.all(np.abs(read) < 2**53) and np.all(read == np.trunc(read)):
+                return read.astype(np.int64)
+        return read
+
+    return pd.concat([pd.Series(cells(kind, read), name=name) for name, kind, read in columns], axis=1)
