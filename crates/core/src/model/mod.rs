@@ -166,8 +166,7 @@ impl Model {
     pub fn outputs(&self) -> [Variable; 3] {
         let Variable { name, units, long_name } = &self.about.variable;
         let quantity = long_name.as_deref().unwrap_or(name);
-        let source =
-            if self.fitted.engine.is_network() { ", from an ensemble's calibrated spread" } else { "" };
+        let source = if self.fitted.engine.is_network() { " (ensemble spread)" } else { "" };
         let output = |suffix: &str, long_name: String| Variable {
             name: format!("{name}_{suffix}"),
             units: units.clone(),

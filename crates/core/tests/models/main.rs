@@ -7,6 +7,7 @@ mod hard_cases;
 mod invariance;
 mod kernels;
 mod linear_engines;
+mod networks;
 mod pitfalls;
 mod recovery;
 mod support;

@@ -7,3 +7,4 @@ mod refusals;
 #[cfg(target_os = "linux")]
 mod resources;
 mod support;
+mod training;

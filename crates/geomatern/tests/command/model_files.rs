@@ -3,16 +3,19 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use geomatern::{Points, Silent, load};
+use geomatern::{Engine, Points, Silent, load};
 
 use crate::support::*;
 
 /// The fixtures' names and options. With more neighbours than rows, how they are chosen does not matter.
-const FIXTURES: [(&str, &str); 4] = [
+const FIXTURES: [(&str, &str); 7] = [
     ("exact", "--value v --time none --engine exact --mean linear"),
     ("vecchia", "--value v --group pass --error v_error --engine vecchia --neighbours 100"),
     ("features", "--value v --group pass --engine features --features 12"),
     ("svgp", "--value v --error v_error --engine svgp --features 12"),
+    ("drf", "--value v --group pass --engine drf --config networks.toml --layers 2 --features 6 --width 3"),
+    ("siren", "--value v --engine siren --config networks.toml --layers 2 --width 3"),
+    ("mlp", "--value v --engine mlp --config networks.toml --layers 2 --width 3"),
 ];
 
 fn fixture(name: &str) -> PathBuf {
@@ -33,16 +36,22 @@ fn files_of_format_1_predict_as_they_did() {
         folder.write("old.gm", fs::read(fixture(&format!("{name}.gm"))).unwrap());
         folder.write("expected.csv", fs::read(fixture(&format!("{name}.csv"))).unwrap());
         folder.run("predict old.gm --at points.csv -o out.csv");
+        // Networks work in single precision, whose last digits depend on the processor.
+        let tolerance = if name.parse::<Engine>().unwrap().is_network() { 1e-4 } else { 1e-7 };
         for column in ["v_mean", "v_sd", "v_sd_obs"] {
-            assert_close(&folder.column("out.csv", column), &folder.column("expected.csv", column), 1e-7);
+            assert_close(
+                &folder.column("out.csv", column),
+                &folder.column("expected.csv", column),
+                tolerance,
+            );
         }
         assert_eq!(folder.json("inspect old.gm")["files"][0]["model"]["engine"], name);
     }
 }
 
 #[test]
-#[ignore = "overwrites the fixtures, which must not change once their format is released"]
-fn write_the_fixtures() {
+#[ignore = "adds the fixtures that are missing; the others must never change"]
+fn write_new_fixtures() {
     let folder = with_points();
     let line = |(row, station): (usize, &str)| {
         // The last ten rows repeat the places, times and passes of the first ten.
@@ -53,7 +62,10 @@ fn write_the_fixtures() {
         .map(|(rows, shift)| stations(rows, |lon, lat| shift + (lon / 5.0).sin() * (lat / 4.0).cos()));
     let rows: String = first.lines().skip(1).chain(again.lines().skip(1)).enumerate().map(line).collect();
     folder.write("data.csv", format!("lon,lat,v,time,pass,v_error\n{rows}"));
-    for (name, options) in FIXTURES {
+    let design =
+        "first_layer = 'gegenbauer'\ntowers = 'product'\nprecision = 'f32'\nmembers = 2\ntrials = 0\n";
+    folder.write("networks.toml", design);
+    for (name, options) in FIXTURES.into_iter().filter(|(name, _)| !fixture(&format!("{name}.gm")).exists()) {
         folder.run(&format!("fit data.csv {options} -o {name}.gm"));
         folder.run(&format!("predict {name}.gm --at points.csv -o {name}.csv"));
         for file in [format!("{name}.gm"), format!("{name}.csv")] {

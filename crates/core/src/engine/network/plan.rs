@@ -46,7 +46,7 @@ impl Plan {
         }
         let batch = options.batch.unwrap_or((rows / 32).next_power_of_two().clamp(128, 1024)).min(rows);
         // Adam needs this many steps, however few the rows. A step of the plain networks costs an eighth as much.
-        let least_steps = if engine == Engine::Drf { 400 } else { 3000 };
+        let least_steps = if engine == Engine::Drf { 600 } else { 3000 };
         Ok(Self {
             engine,
             options,

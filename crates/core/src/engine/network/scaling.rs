@@ -34,8 +34,8 @@ impl Scaling {
             let share = variance / field.variance();
             rates.iter_mut().zip(squares).for_each(|(rate, square)| *rate += share * square.sqrt());
         }
-        // Data that lie within one lengthscale, even at one point, are spread no wider than that.
-        let widest = rates.iter().zip(&halves).map(|(rate, half)| rate * half).fold(1.0, f64::max);
+        // The floor is for data at one point.
+        let widest = rates.iter().zip(&halves).map(|(rate, half)| rate * half).fold(1e-3, f64::max);
         rates.iter_mut().for_each(|rate| *rate /= widest);
         let reach = rates.iter().zip(halves).map(|(rate, half)| rate * half).collect();
         let is_unit = |site: &[f64]| (site[..space].iter().map(|x| x * x).sum::<f64>() - 1.0).abs() < 1e-5;
@@ -43,7 +43,7 @@ impl Scaling {
             centre,
             rates,
             reach,
-            lengthscale: widest.recip(),
+            lengthscale: widest.recip().min(1.0),
             space,
             is_sphere: space > 2 && rows().all(is_unit),
         }

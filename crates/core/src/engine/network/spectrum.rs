@@ -17,6 +17,8 @@ use crate::space::Sphere;
 
 /// The cells that one feature is asked to cover.
 const CELLS: f64 = 4.0;
+/// The fewest lengthscales across the data.
+const LEAST_SPAN: f64 = 2.0;
 
 /// The inputs that a layer's features depend on.
 #[derive(Clone, Copy, PartialEq)]
@@ -61,19 +63,36 @@ impl Scale {
         }
     }
 
-    /// How many boxes of one lengthscale the data span.
+    /// How many lengthscales the data span along each axis in time, or else in space.
+    fn spans(&self, scaling: &Scaling, is_time: bool) -> Vec<f64> {
+        let squares =
+            |axis: &Axis| axis.rates.iter().zip(&scaling.reach).map(|(a, b)| (a * b).powi(2)).sum::<f64>();
+        self.axes().filter(|axis| axis.is_time == is_time).map(|axis| 2.0 * squares(axis).sqrt()).collect()
+    }
+
+    /// How many boxes of one lengthscale the data touch.
     fn cells(&self, scaling: &Scaling) -> f64 {
-        let across = |is_time: bool| {
-            let axes = self.axes().filter(|axis| axis.is_time == is_time);
-            let squares = |axis: &Axis| {
-                axis.rates.iter().zip(&scaling.reach).map(|(a, b)| (a * b).powi(2)).sum::<f64>()
-            };
-            axes.map(|axis| 1.0 + 2.0 * squares(axis).sqrt()).collect::<Vec<_>>()
-        };
-        let (space, time) = (across(false), across(true));
+        let (space, time) = (self.spans(scaling, false), self.spans(scaling, true));
         // A sphere fills only the walls of its box.
-        let filled = if scaling.is_sphere { space.iter().map(|cells| cells.recip()).sum() } else { 1.0 };
-        filled * space.iter().chain(&time).product::<f64>()
+        let filled =
+            if scaling.is_sphere { space.iter().map(|span| (1.0 + span).recip()).sum() } else { 1.0 };
+        filled * space.iter().chain(&time).map(|span| 1.0 + span).product::<f64>()
+    }
+
+    /// Brings the fitted lengthscales within what `features` can hold.
+    fn fit_to(&mut self, scaling: &Scaling, features: usize) {
+        // A kernel mimics a smooth field by a vast lengthscale and variance, but a network's variance is the data's.
+        let widest =
+            [false, true].into_iter().flat_map(|is_time| self.spans(scaling, is_time)).fold(0.0, f64::max);
+        if (1e-9..LEAST_SPAN).contains(&widest) {
+            self.stretch(widest / LEAST_SPAN, widest / LEAST_SPAN);
+        }
+        for _ in 0..400 {
+            if self.cells(scaling) > CELLS * features as f64 {
+                // Detail in space is worth more than its change in time.
+                self.stretch(1.05, 1.08);
+            }
+        }
     }
 }
 
@@ -99,11 +118,7 @@ impl Spectrum {
             // A weak scale needs more than its share of the variance, since its detail is finer.
             let share = (variance / field.variance()).powf(0.75);
             let mut scale = Scale { share, factors: product.into_iter().map(factor).collect() };
-            for _ in 0..400 {
-                if scale.cells(scaling) > CELLS * features as f64 {
-                    scale.stretch(1.05, 1.05);
-                }
-            }
+            scale.fit_to(scaling, features);
             scale
         };
         Ok(Self { scales: expand(field)?.into_iter().map(scale).collect(), scaling: scaling.clone() })
@@ -197,5 +212,59 @@ impl Spectrum {
             [zone.amplitude].into_iter().chain(weights).chain([constant, zone.degree as f64])
         });
         Ok(numbers.collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use geomatern_net::cpu::Predictor;
+    use geomatern_net::{Expansion, Layer, Network};
+    use rand::SeedableRng;
+
+    use super::*;
+    use crate::{Euclidean, Sites};
+
+    #[test]
+    fn a_layer_with_gaussian_weights_is_a_draw_from_the_kernel() {
+        let places = [(0.0, 50.0, 0.0), (12.0, 45.0, 0.5), (-20.0, 70.0, 0.0), (60.0, 10.0, 3.0)];
+        let rows = places.map(|(lon, lat, time)| [&Sphere::site(lon, lat)[..], &[time]].concat());
+        let sites = Sites::new(4, rows.concat()).unwrap();
+        let in_time = Matern::new(Euclidean::new(3)).lengthscale(0.4).time_scale(2.0).variance(1.0);
+        let on_sphere = Matern::new(Sphere::new(2)).lengthscale(0.4).variance(1.0);
+        for (kernel, expansion) in
+            [(in_time, Expansion::Waves { deep: false }), (on_sphere, Expansion::Zones { dim: 2 })]
+        {
+            let (kernel, random) = (Kernel::from(kernel), &mut Random::seed_from_u64(1));
+            let mut scaling = Scaling::new(&kernel, &sites, 3, true);
+            scaling.rates[3] = 0.3;
+            let spectrum = Spectrum::new(&kernel, &scaling, 1000).unwrap();
+            let inputs: Vec<_> = rows.iter().flat_map(|site| scaling.inputs(site)).collect();
+            let draw = |_| {
+                let frozen = match expansion {
+                    Expansion::Zones { .. } => spectrum.zones(400, random).unwrap(),
+                    _ => spectrum.waves(200, 1.0, Sees::Both, (0, 0.0), random),
+                };
+                let network = Network {
+                    inputs: 4,
+                    outputs: 16,
+                    layers: vec![Layer { expansion, features: 400, width: None }],
+                    frozen: frozen.iter().map(|&number| number as f32).collect(),
+                    weights: (0..401 * 16)
+                        .map(|at| if at < 400 * 16 { random.sample(StandardNormal) } else { 0.0 })
+                        .collect(),
+                };
+                Predictor::new(&network, false).predict(&inputs)
+            };
+            let (draws, expected): (Vec<_>, _) =
+                ((0..300).map(draw).collect(), kernel.matrix(&sites, &sites).unwrap());
+            for other in 0..4 {
+                let sum: f32 =
+                    draws.iter().flat_map(|draw| (0..16).map(|at| draw[at] * draw[16 * other + at])).sum();
+                assert!(
+                    (f64::from(sum) / 4800.0 - expected[(0, other)]).abs() < 0.06,
+                    "{expansion:?}: site {other}"
+                );
+            }
+        }
     }
 }

@@ -1,0 +1,121 @@
+#!/usr/bin/env python3
+"""Train and evaluate one deep random-feature network in geomatern and in PyTorch, on the same cores.
+
+geomatern is timed over the whole command, from file to file. PyTorch is timed on its steps alone, after
+compiling, with the data in memory.
+"""
+
+import json
+import math
+import subprocess
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+
+from harness import Geomatern, argument_parser, print_heading, print_row, score, task_folder
+
+LAYERS, FEATURES, WIDTH, BATCH, MEMBERS, EPOCHS = 3, 1000, 128, 1024, 2, 2
+# Two products with the first mixing and three with the second, and two with each deep layer's frequencies.
+TRAINING_FLOP = 2 * WIDTH * (5 * FEATURES + 4 * FEATURES // 2)
+PREDICTION_FLOP = 2 * WIDTH * (2 * FEATURES + 2 * FEATURES // 2)
+
+
+def network(bf16: bool) -> tuple[Callable[[torch.Tensor], torch.Tensor], list[torch.Tensor]]:
+    """geomatern's network, with its savings: waves in pairs, and the last layer collapsed with the head."""
+    along_x = [torch.randn(4, FEATURES // 2) * 10 for _ in range(LAYERS)]
+    along_h = [torch.randn(WIDTH, FEATURES // 2) / 4 for _ in range(LAYERS)]
+    widths = [*[WIDTH] * (LAYERS - 1), 1]
+    mixings = [(torch.randn(FEATURES, width) / 10).requires_grad_() for width in widths]
+    biases = [torch.zeros(width, requires_grad=True) for width in widths]
+    kind = torch.bfloat16 if bf16 else torch.float32
+    along_h = [frequencies.to(kind) for frequencies in along_h]
+
+    def forward(x: torch.Tensor) -> torch.Tensor:
+        h = x
+        for layer in range(LAYERS):
+            phases = x @ along_x[layer] if layer == 0 else x @ along_x[layer] + h @ along_h[layer]
+            features = torch.cat([phases.cos(), phases.sin()], dim=1) * math.sqrt(2 / FEATURES)
+            h = torch.addmm(biases[layer].to(kind), features.to(kind), mixings[layer].to(kind))
+        return h[:, 0].float()
+
+    return forward, mixings + biases
+
+
+def rows_a_second(step: Callable[[], object], rows: int) -> float:
+    """The best of three runs of about two seconds, after a warm-up."""
+    for _ in range(3):
+        step()
+
+    def run() -> float:
+        start, steps = time.perf_counter(), 0
+        while time.perf_counter() - start < 2:
+            step()
+            steps += 1
+        return steps * rows / (time.perf_counter() - start)
+
+    return max(run() for _ in range(3))
+
+
+def time_pytorch(table: pd.DataFrame, compiled: bool, bf16: bool) -> tuple[float, float]:
+    """Rows a second through one network, in training and in prediction."""
+    lon, lat = np.radians(table.lon), np.radians(table.lat)
+    columns = [np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat), table.index / len(table)]
+    x = torch.tensor(np.column_stack(columns), dtype=torch.float32)
+    y = torch.tensor(table.value / table.value.std(), dtype=torch.float32)
+    torch.compiler.reset()
+    forward, weights = network(bf16)
+    forward = torch.compile(forward, dynamic=False) if compiled else forward
+    adam = torch.optim.Adam(weights, lr=0.01, weight_decay=1e-6, fused=True)
+
+    def train() -> None:
+        rows = torch.randint(len(x), (BATCH,))
+        adam.zero_grad()
+        torch.nn.functional.mse_loss(forward(x[rows]), y[rows]).backward()
+        adam.step()
+
+    training = rows_a_second(train, BATCH)
+    with torch.no_grad():
+        return training, max(rows_a_second(lambda n=n: forward(x[:n]), n) for n in (512, 4096))  # type: ignore[misc]
+
+
+def time_geomatern(geomatern: Geomatern, folder: Path) -> tuple[float, float]:
+    sizes = {"layers": LAYERS, "features": FEATURES, "width": WIDTH, "batch": BATCH}
+    options = [f"--{name}={count}" for name, count in (sizes | {"members": MEMBERS, "epochs": EPOCHS}).items()]
+    data = ["train.csv", "--value", "value", "--group", "pass"]
+    fit = geomatern.run("fit", *data, "--engine", "drf", "--trials", 0, *options, "-o", "model.gm", cwd=folder)
+    predict = geomatern.run("predict", "model.gm", "--at", "train.csv", "-o", "fitted.csv", cwd=folder)
+    described = subprocess.check_output(geomatern.line("inspect", "model.gm", "--json"), cwd=folder)
+    rows = json.loads(described)["files"][0]["model"]["rows"]
+    geomatern.run("predict", "model.gm", "--at", "test.csv", "-o", "predicted.csv", cwd=folder)
+    return rows * MEMBERS * EPOCHS / fit, rows * MEMBERS / predict
+
+
+def main() -> None:
+    arguments = argument_parser(__doc__).parse_args()
+    print(f"{arguments.geomatern.setting()}; PyTorch {torch.__version__}, {torch.get_num_threads()} threads\n")
+    print_heading("program", "rows a second, training", "GFLOP/s", "rows a second, predicting", "GFLOP/s")
+
+    def show(name: str, rates: tuple[float, float]) -> tuple[float, float]:
+        pairs = zip(rates, (TRAINING_FLOP, PREDICTION_FLOP), strict=True)
+        print_row(name, *(cell for rate, flop in pairs for cell in (f"{rate:,.0f}", f"{rate * flop / 1e9:.0f}")))
+        return rates
+
+    with task_folder("sea_level") as folder:
+        ours = show("geomatern", time_geomatern(arguments.geomatern, folder))
+        predicted, table = pd.read_csv(folder / "predicted.csv"), pd.read_csv(folder / "train.csv")
+    theirs = [
+        show(f"PyTorch, {mode}, {kind}", time_pytorch(table, mode == "compiled", kind == "bf16"))
+        for kind in ("f32", "bf16")
+        for mode in ("eager", "compiled")
+    ]
+    training, predicting = np.array(ours) / np.max(theirs, axis=0)
+    print(f"\ngeomatern is {training:.2f} times as fast as the best in training, and {predicting:.2f} in prediction.")
+    print(f"Its held-out RMSE is {score(predicted.value, predicted.value_mean, predicted.value_sd_obs).rmse:.4f}.")
+
+
+if __name__ == "__main__":
+    main()
