@@ -121,8 +121,15 @@ impl GaussianProcess {
         let fits = data.iter().map(|data| self.fit_parameters(sites, data, progress));
         if !is_joint {
             let condition = |(fit, data): (Result<_>, _)| {
-                let (process, rows, solver): (_, _, Solver) = fit?;
-                let conditioned = solver.condition(&process, rows, data, |_| None, progress)?;
+                let (process, rows, solver): (Process, _, Solver) = fit?;
+                let (process, weighing) = match solver.engine {
+                    Engine::Svgp => {
+                        suited_to_inducing_points(process, &rows, solver.features, data, progress)?
+                    }
+                    _ => (process.clone(), process.noise.value),
+                };
+                let weighed = Process { noise: Parameter::fixed(weighing), ..process.clone() };
+                let conditioned = solver.condition(&weighed, rows, data, |_| None, progress)?;
                 Ok(FittedProcess { process, engine: solver.engine, columns, conditioned })
             };
             return fits.zip(&data).map(condition).collect();
@@ -152,11 +159,7 @@ impl GaussianProcess {
         let mut rows =
             Rows::new(data, (!process.noise.fitted).then_some(process.noise.value), self.solver.seed)?;
         let solver = self.solver.for_rows(rows.len())?;
-        process = Fit::new(process).run(&mut rows, &solver, progress, |_, _| Ok(()))?;
-        if solver.engine == Engine::Svgp {
-            process = suited_to_inducing_points(process, &rows, solver.features, data, progress)?;
-        }
-        Ok((process, rows, solver))
+        Ok((Fit::new(process).run(&mut rows, &solver, progress, |_, _| Ok(()))?, rows, solver))
     }
 
     /// The log marginal likelihood at the parameters as they stand, and its gradient in the kernel's free

@@ -5,7 +5,7 @@
 
 use geomatern_data::{Progress, Result};
 
-use super::{Basis, Sums, basis, noise_of, prior_of};
+use super::{Basis, INDUCING_POINTS, Sums, basis, noise_of, prior_of};
 use crate::engine::Engine;
 use crate::kernel::{Parameter, Role};
 use crate::process::{Measurements, Process, Rows};
@@ -15,15 +15,20 @@ const STEP: f64 = 1.4;
 const MOST_STEPS: i32 = 12;
 /// The bound is taken on this many rows for each inducing point.
 const ROWS_EACH: usize = 4;
+/// About how many independent values the lost detail takes around one inducing point.
+const DETAILS_EACH: f64 = 16.0;
 
 /// The process with its fitted scales stretched, and its noise raised, as far as the bound gains by it.
+///
+/// Also the variance by which to weigh a row. Neighbouring rows share the lost detail, so it does not average
+/// away as their own noise does. Taken as independent, it would be overfitted, and spoil the map in gaps.
 pub(crate) fn suited_to_inducing_points(
     process: Process,
     rows: &Rows,
     size: Option<usize>,
     data: &Measurements<'_>,
     progress: &dyn Progress,
-) -> Result<Process> {
+) -> Result<(Process, f64)> {
     let mut best = (f64::INFINITY, process.clone());
     for step in (0..MOST_STEPS).filter(|_| process.noise.fitted) {
         let mut trial = stretched(&process, STEP.powi(step));
@@ -38,7 +43,9 @@ pub(crate) fn suited_to_inducing_points(
             None => break,
         }
     }
-    Ok(best.1)
+    let sharing = data.values.len() as f64 / (DETAILS_EACH * size.unwrap_or(INDUCING_POINTS) as f64);
+    let (own, detail) = (process.noise.value, best.1.noise.value - process.noise.value);
+    Ok((best.1, own + detail * sharing.max(1.0)))
 }
 
 fn stretched(process: &Process, factor: f64) -> Process {
