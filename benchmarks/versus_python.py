@@ -205,7 +205,7 @@ def svgp() -> None:
     kernel = gm.Matern(gm.Euclidean(3), NU, time_scale=gm.Free(1))
     solvers: dict[str, Solver] = {
         f"geomatern, {count} points": partial(with_geomatern, kernel, engine="svgp", features=count)
-        for count in (512, 1024, 1536)
+        for count in (1024, 1536)
     }
     solvers["GPyTorch, 512 points, 4 epochs"] = partial(with_svgp_gpytorch, inducing=512, epochs=4)
     compare("waves", solvers)
