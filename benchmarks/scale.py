@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Fit millions of simulated rows and a tenth as many, and score the larger fit's map against the truth.
+"""Fit millions of simulated rows, and score each engine's global map against the truth.
 
-Needs GNU time.
+Needs GNU time. With all the engines it takes about a quarter of an hour on two cores.
 """
 
 import subprocess
@@ -10,44 +10,52 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from harness import Geomatern, argument_parser, print_heading, print_row, score, scratch
+from harness import Geomatern, Scores, argument_parser, print_heading, print_row, score, scratch
+
+ENGINES = {"vecchia": [], "drf": ["--trials", "0"], "svgp": []}
 
 
-def measure_fit(geomatern: Geomatern, rows: int, folder: Path) -> float:
-    """Simulate and fit some rows, print the cost of the fit, and return its seconds."""
-    geomatern.run("simulate", "--rows", rows, "-o", "tracks.nc", "--truth", "truth.nc", cwd=folder)
-    fit = geomatern.line("fit", "tracks.nc", "--group", "pass", "-o", "model.gm")
+def measure_fit(geomatern: Geomatern, engine: str, folder: Path) -> tuple[float, float]:
+    """Fit the simulated rows, and return the seconds and the peak megabytes."""
+    fit = geomatern.line("fit", "tracks.nc", "--group", "pass", "--engine", engine, "-o", "model.gm")
     # A child of this interpreter would inherit its peak memory.
-    subprocess.run(["time", "--format=%e %M", "--output=cost.txt", *fit], cwd=folder, check=True)
+    timed = ["time", "--format=%e %M", "--output=cost.txt", *fit, *ENGINES[engine]]
+    subprocess.run(timed, cwd=folder, check=True)
     seconds, kibibytes = map(float, (folder / "cost.txt").read_text().split())
-    print_row(f"{rows:,}", f"{seconds:.2f}", f"{kibibytes * 1024 / 1e6:.0f}")
-    return seconds
+    return seconds, kibibytes * 1024 / 1e6
 
 
-def score_map(geomatern: Geomatern, folder: Path) -> None:
-    """Map the last fit, and print its scores, weighted by area, over the cells at sea."""
+def score_map(geomatern: Geomatern, folder: Path) -> tuple[float, Scores]:
+    """Map the last fit; return the seconds, and its scores over the cells at sea, weighted by area."""
     seconds = geomatern.run("predict", "model.gm", "--like", "truth.nc", "-o", "map.nc", cwd=folder)
     both = xr.merge(
         [xr.load_dataset(folder / name) for name in ("truth.nc", "map.nc")], join="exact", compat="equals"
     )
     cells = both.to_dataframe().reset_index().dropna(subset="ssh")
-    area = np.cos(np.radians(cells.lat))
-    spread = np.sqrt(np.cov(cells.ssh, aweights=area))
-    scores = score(cells.ssh, cells.ssh_mean, cells.ssh_sd, area)
-    print_heading("cells", "seconds", "sd of the truth (m)", "RMSE (m)", "CRPS (m)", "coverage of ssh_sd")
-    print_row(f"{len(cells):,}", f"{seconds:.2f}", f"{spread:#.4g}", *scores.cells())
+    return seconds, score(cells.ssh, cells.ssh_mean, cells.ssh_sd, np.cos(np.radians(cells.lat)))
 
 
 def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--rows", type=int, default=8_094_569)
+    parser.add_argument("--engines", nargs="+", choices=ENGINES, default=ENGINES)
     arguments = parser.parse_args()
-    print(arguments.geomatern.setting(), end="\n\n")
-    print_heading("rows", "seconds to fit", "peak memory (MB)")
+    geomatern = arguments.geomatern
+    print(geomatern.setting(), end="\n\n")
+    costs = ["seconds to fit", "peak MB", "model MB", "seconds to map"]
+    print_heading("rows", "engine", *costs, "RMSE (m)", "CRPS (m)", "coverage of ssh_sd")
     with scratch() as folder:
-        small, large = (measure_fit(arguments.geomatern, arguments.rows // n, folder) for n in (10, 1))
-        print(f"\nTen times the rows take {large / small:.1f} times as long.\n")
-        score_map(arguments.geomatern, folder)
+        for rows, engines in ((arguments.rows // 10, ["vecchia"]), (arguments.rows, arguments.engines)):
+            geomatern.run("simulate", "--rows", rows, "-o", "tracks.nc", "--truth", "truth.nc", cwd=folder)
+            for engine in engines:
+                fit, memory = measure_fit(geomatern, engine, folder)
+                size = (folder / "model.gm").stat().st_size / 1e6
+                mapping, scores = score_map(geomatern, folder)
+                costs = [f"{fit:.1f}", f"{memory:.0f}", f"{size:.0f}", f"{mapping:.1f}"]
+                print_row(f"{rows:,}", engine, *costs, *scores.cells())
+        truth = xr.load_dataset(folder / "truth.nc").ssh
+    spread = truth.weighted(np.cos(np.radians(truth.lat))).std()
+    print(f"\nThe truth has {int(truth.count()):,} cells, with a standard deviation of {float(spread):.3f} m.")
 
 
 if __name__ == "__main__":

@@ -67,18 +67,17 @@ impl Design {
         Ok(Self { plan, spectrum, outline, sees, noise, huber })
     }
 
-    /// The weights have a Gaussian prior of variance ½, which counts once against all the rows.
     pub fn teaching(&self, tuning: Tuning) -> Teaching {
         let rate = match self.plan.engine {
             Engine::Drf => 0.03,
             Engine::Siren => 0.005 * tuning.amplitude,
             _ => 0.015 * tuning.amplitude,
         };
-        Teaching {
-            rate,
-            decay: 2.0 * self.noise * tuning.noise.powi(2) / self.plan.rows as f64,
-            huber: self.huber,
-        }
+        // The weights have a Gaussian prior of variance ½, which counts once against all the rows.
+        let prior = 2.0 * self.noise / self.plan.rows as f64;
+        // Rows that are seen again are learnt by heart, at the cost of the gaps, however little noise they have.
+        let against_repeats = 8e-6 * (1.0 - (self.plan.epochs as f64).recip());
+        Teaching { rate, decay: (prior + against_repeats) * tuning.noise.powi(2), huber: self.huber }
     }
 
     pub fn draw(&self, tuning: Tuning, seed: u64) -> Result<Network> {

@@ -47,25 +47,25 @@ impl Material {
         let new_site = || vec![0.0; data.columns];
         let [fitted, held_out] = parts.map(|rows| shuffled(rows, data, scaling.len()));
         let rows = [&fitted[..], &held_out].concat();
-        let mean = |term: &(dyn Fn(usize, &[f64]) -> f64 + Sync)| {
-            let (mut site, sample) = (new_site(), rows.iter().step_by(rows.len().div_ceil(100_000)));
-            let of_row = |&row: &u32| {
-                (data.site)(row as usize, &mut site);
-                term(row as usize, &site)
-            };
-            sample.clone().map(of_row).sum::<f64>() / sample.len() as f64
+        let mean = |term: &mut dyn FnMut(usize) -> f64| {
+            let sample = rows.iter().step_by(rows.len().div_ceil(100_000));
+            sample.clone().map(|&row| term(row as usize)).sum::<f64>() / sample.len() as f64
         };
         let unit = |target: &Target<'_>| {
-            let square = mean(&|row, site| target.residual(row, site).powi(2));
+            let mut site = new_site();
+            let square = mean(&mut |row| {
+                (data.site)(row, &mut site);
+                target.residual(row, &site).powi(2)
+            });
             square.max(1e-6 * target.process.field.variance()).sqrt()
         };
         let units: Vec<_> = targets.iter().map(unit).collect();
         let noise = |output: usize, row: usize| targets[output].noise(row) / units[output].powi(2);
         // A network never fits exactly, so no row is trusted without limit.
         let trust = |output, row| (noise(output, row) + 0.01).recip();
-        let trusts: Vec<_> = (0..targets.len()).map(|output| mean(&|row, _| trust(output, row))).collect();
+        let trusts: Vec<_> = (0..targets.len()).map(|output| mean(&mut |row| trust(output, row))).collect();
         let typical =
-            |(output, total): (usize, &f64)| mean(&|row, _| trust(output, row) * noise(output, row)) / total;
+            |(output, total): (usize, &f64)| mean(&mut |row| trust(output, row) * noise(output, row)) / total;
 
         let mut examples = Examples { inputs: scaling.len(), outputs: targets.len(), numbers: Vec::new() };
         let columns = examples.columns();
