@@ -3,8 +3,10 @@
 use std::io::ErrorKind::NotFound;
 use std::path::PathBuf;
 
-use geomatern_data::{Checkpoint, Error, Result};
+use geomatern_data::{Checkpoint, Error, Result, refuse};
 use geomatern_io::write_atomically;
+
+const MARKER: &[u8] = b"geomatern checkpoint\n";
 
 /// A [`Checkpoint`] at a path. Return it from [`Progress::checkpoint`](crate::Progress::checkpoint).
 #[derive(Clone, Debug)]
@@ -26,10 +28,19 @@ impl CheckpointFile {
 
 impl Checkpoint for CheckpointFile {
     fn load(&self) -> Result<Option<Vec<u8>>> {
-        self.if_present(std::fs::read(&self.0))
+        let Some(bytes) = self.if_present(std::fs::read(&self.0))?.filter(|bytes| !bytes.is_empty()) else {
+            return Ok(None);
+        };
+        match bytes.strip_prefix(MARKER) {
+            Some(state) => Ok(Some(state.to_vec())),
+            None => refuse!(
+                "{} is no checkpoint, but training would overwrite it: move it away",
+                self.0.display()
+            ),
+        }
     }
 
     fn save(&self, state: &[u8]) -> Result<()> {
-        write_atomically(&self.0, |file| Ok(file.write_all(state)?))
+        write_atomically(&self.0, |file| Ok(file.write_all(MARKER).and_then(|()| file.write_all(state))?))
     }
 }

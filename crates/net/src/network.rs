@@ -123,6 +123,7 @@ impl Network {
         is_size(self.inputs)
             && is_size(self.layers.len())
             && (1..=MOST_OUTPUTS).contains(&self.outputs)
+            && self.layers.last().is_some_and(|layer| layer.width.is_none())
             && self.layers.iter().enumerate().all(fits)
     }
 

@@ -155,7 +155,7 @@ pub(crate) enum Conditioned {
         posterior: OnceLock<Box<dyn Posterior>>,
     },
     Weights(Box<linear::LinearPosterior>),
-    Ensemble(network::EnsemblePosterior),
+    Ensemble(Box<network::EnsemblePosterior>),
 }
 
 impl Conditioned {
@@ -164,13 +164,13 @@ impl Conditioned {
     }
 
     pub fn on_ensemble(ensemble: Arc<network::Ensemble>, output: usize, process: &Process) -> Self {
-        Self::Ensemble(network::EnsemblePosterior { ensemble, output, trend: process.trend.clone() })
+        Self::Ensemble(network::EnsemblePosterior::new(ensemble, output, process).into())
     }
 
     pub fn posterior(&self, process: &Process) -> Result<&dyn Posterior> {
         match self {
             Self::Weights(posterior) => Ok(&**posterior),
-            Self::Ensemble(posterior) => Ok(posterior),
+            Self::Ensemble(posterior) => Ok(&**posterior),
             Self::Rows { rows, engine, neighbours, posterior } => {
                 // Not `get_or_init`: a thread that waits for work inside it could be handed another prediction.
                 if posterior.get().is_none() {

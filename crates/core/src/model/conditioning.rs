@@ -68,9 +68,7 @@ impl Model {
         rows.repeats = Vec::new();
         rows.reorder(&by_isolation(&rows.sites, &process.field));
         let (solver, sites) = (description.solver().for_rows(rows.len())?, rows.len());
-        let split = |count| {
-            Folds::new(observations, domain, count, solver.seed).ok().map(|folds| folds.rest_and_first())
-        };
+        let split = |count| Folds::rest_and_one(observations, domain, count, solver.seed);
         let conditioned = solver.condition(process, rows, &data, split, progress)?;
         Ok(Self {
             about: About {

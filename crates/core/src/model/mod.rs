@@ -119,9 +119,7 @@ impl Model {
             }
             if solver.engine == Engine::Exact { Ok(()) } else { choice.pool_offsets() }
         })?;
-        let split = |count| {
-            Folds::new(observations, &domain, count, solver.seed).ok().map(|folds| folds.rest_and_first())
-        };
+        let split = |count| Folds::rest_and_one(observations, &domain, count, solver.seed);
         let conditioned = solver.condition(&process, rows, &data, split, progress)?;
         if let Conditioned::Ensemble(posterior) = &conditioned {
             notes.extend(posterior.ensemble.outline.summary.notes());

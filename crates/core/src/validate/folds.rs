@@ -1,7 +1,7 @@
 //! Which rows to hold out together. Neighbours on a track predict each other far better than a map can,
 //! so rows are never held out singly where they come in groups or tracks.
 
-use geomatern_data::{Observations, Result, range, refuse};
+use geomatern_data::{Group, Observations, Result, range, refuse};
 use geomatern_num::mix;
 
 use crate::model::{Domain, Tracks};
@@ -18,12 +18,40 @@ pub(crate) struct Folds {
 
 impl Folds {
     pub fn new(observations: &Observations, domain: &Domain, count: usize, seed: u64) -> Result<Self> {
+        Self::by(&observations.groups, observations, domain, count, seed)
+    }
+
+    /// All the rows but one fold, and that fold. Groups that would make it far too large or small are passed over.
+    pub fn rest_and_one(
+        observations: &Observations,
+        domain: &Domain,
+        count: usize,
+        seed: u64,
+    ) -> Option<[Vec<u32>; 2]> {
+        let split = |groups| {
+            let Self { of_row, .. } = Self::by(groups, observations, domain, count, seed).ok()?;
+            Some((0..of_row.len() as u32).partition(|&row| of_row[row as usize] != 0).into())
+        };
+        let is_fair = |[_, held]: &[Vec<u32>; 2]| {
+            (0.3..2.2).contains(&((held.len() * count) as f64 / observations.len() as f64))
+        };
+        split(&observations.groups)
+            .filter(|parts| observations.groups.is_empty() || is_fair(parts))
+            .or_else(|| split(&[]))
+    }
+
+    fn by(
+        groups: &[Group],
+        observations: &Observations,
+        domain: &Domain,
+        count: usize,
+        seed: u64,
+    ) -> Result<Self> {
         if count < 2 {
             refuse!("--folds must be at least 2, not {count}");
         }
         let levels = |ids: &[u32]| ids.iter().collect::<std::collections::HashSet<_>>().len();
-        let finest =
-            observations.groups.iter().map(|group| (levels(&group.ids), group)).max_by_key(|pair| pair.0);
+        let finest = groups.iter().map(|group| (levels(&group.ids), group)).max_by_key(|pair| pair.0);
         let (unit, units, across) = if let Some((2.., group)) = finest {
             (format!("whole groups of {}", group.name), group.ids.clone(), Vec::new())
         } else if let Some((tracks, (_, times))) =
@@ -45,12 +73,6 @@ impl Folds {
             deck.into_iter().zip((0..count as u32).cycle()).collect();
         let deal = |units: Vec<u32>| units.iter().map(|unit| dealt[unit]).collect();
         Ok(Self { unit, count, of_row: deal(units), beside: deal(across) })
-    }
-
-    /// All the rows outside the first fold, and those in it.
-    pub fn rest_and_first(&self) -> [Vec<u32>; 2] {
-        let rows = 0..self.of_row.len() as u32;
-        rows.partition(|&row| self.of_row[row as usize] != 0).into()
     }
 
     /// The rows to fit, and the rows to predict.

@@ -100,6 +100,51 @@ fn errors_cover_new_rows_and_grow_away_from_the_data() {
 }
 
 #[test]
+fn errors_hold_off_a_swath_and_long_after_the_data() {
+    let field = |x: f64, y: f64, day: f64| (9.0 * x + day).sin() * (7.0 * y).cos();
+    let (_, targets, truth) = hills(5);
+    let swath =
+        |dice: &mut Dice, len| Points::planar(dice.uniform(len, 0.0, 1.0), dice.uniform(len, 0.0, 0.1));
+    let days = |dice: &mut Dice, len| dice.on_plane(len).at_times(dice.uniform(len, 0.0, 5.0 * DAY));
+    let later = targets.clone().at_times(vec![60.0 * DAY; 1500]);
+    let cases = [
+        (known(500, swath, field).0, targets, truth),
+        (known(1500, days, field).0, later.clone(), values(&later, field)),
+    ];
+    for (engine, (observations, targets, truth)) in
+        NETWORKS.into_iter().flat_map(|engine| cases.iter().map(move |case| (engine, case)))
+    {
+        let at = predict(&fit(observations, engine, small(json!({ "epochs": 60 }))), targets);
+        let coverage = Scores::new(truth, &at.mean, &at.sd).coverage95;
+        assert!(coverage > 0.85, "{engine}: {coverage}");
+    }
+}
+
+#[test]
+fn large_offsets_of_few_or_many_groups_stay_out_of_the_map_and_in_its_errors() {
+    for count in [8, 30, 50] {
+        let (mut observations, targets, truth) = hills(2000);
+        let offsets = Dice::new(6).normals(count);
+        observations.values.iter_mut().enumerate().for_each(|(row, value)| *value += offsets[row % count]);
+        observations.groups.push(group("g", (0..2000).map(|row| row % count as u32).collect()));
+        let at = predict(&fit(&observations, Engine::Drf, small(json!({ "epochs": 40 }))), &targets);
+        let misses: Vec<_> = at.mean.iter().zip(&truth).map(|(mean, truth)| mean - truth).collect();
+        let (scatter, coverage) =
+            (mean_and_variance(&misses).1.sqrt(), Scores::new(&truth, &at.mean, &at.sd).coverage95);
+        assert!(scatter < 0.15 && coverage > 0.85, "{count} groups: {scatter}, {coverage}");
+    }
+}
+
+#[test]
+fn pure_noise_gives_a_flat_map() {
+    let (observations, targets, truth) = known(1000, Dice::on_plane, |_, _, _| 0.0);
+    for engine in NETWORKS {
+        let at = predict(&fit(&observations, engine, small(json!({ "epochs": 80 }))), &targets);
+        assert!(rms_difference(&at.mean, &truth) < 0.015, "{engine}");
+    }
+}
+
+#[test]
 fn bf16_scores_as_f32_does() {
     let hills = hills(4000);
     for engine in NETWORKS {
@@ -256,7 +301,7 @@ fn a_handful_of_rows_gives_finite_errors_and_a_note() {
         let model = fit(&observations, engine, small(settings));
         let at = predict(&model, &targets);
         assert!(
-            at.mean.iter().zip(&at.sd).all(|(mean, sd)| mean.abs() < 10.0 && (1e-3..100.0).contains(sd)),
+            at.mean.iter().zip(&at.sd).all(|(mean, sd)| mean.abs() < 10.0 && (0.03..100.0).contains(sd)),
             "{engine} on {rows}"
         );
         assert!(model.report().notes.iter().any(|note| note.contains("few rows")));

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use geomatern_data::{Checkpoint, Error, ErrorKind, Progress, Result};
+use geomatern_io::check_writable;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 
@@ -42,8 +43,12 @@ impl<'a> Resumable<'a> {
 
 impl Progress for Resumable<'_> {
     fn begin(&self, stage: &str, total: u64) {
-        if stage == "resuming" {
-            self.console.note("resuming from the checkpoint");
+        match stage {
+            "resuming" => self.console.note("resuming from the checkpoint"),
+            "restarting" => self
+                .console
+                .note("the checkpoint is of other data or options: stop within a minute to keep it"),
+            _ => {}
         }
         self.console.begin(stage, total);
     }
@@ -52,7 +57,7 @@ impl Progress for Resumable<'_> {
         match &self.file {
             Some(CheckpointFile(path)) if self.is_stopped.load(SeqCst) => Err(Error::new(
                 ErrorKind::Interrupted,
-                format!("training was stopped: run the same command again to resume from {}", path.display()),
+                format!("training was stopped: run it again to resume from {}", path.display()),
             )),
             _ => self.console.advance(steps),
         }
@@ -60,6 +65,10 @@ impl Progress for Resumable<'_> {
 
     fn checkpoint(&self) -> Option<&dyn Checkpoint> {
         let file = self.file.as_ref()?;
+        if let Err(error) = check_writable(&file.0) {
+            self.console.note(format_args!("training cannot be resumed if it is stopped: {error}"));
+            return None;
+        }
         self.is_in_use.store(true, SeqCst);
         for signal in [SIGINT, SIGTERM] {
             flag::register_conditional_default(signal, self.is_stopped.clone())

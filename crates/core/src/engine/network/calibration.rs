@@ -47,9 +47,11 @@ impl Calibration {
                 .map_or(best, |next| next.1);
             (best, step) = (next, if next == best { step / 2.0 } else { step });
         }
-        // A variance from few rows is itself in doubt, as Student's t allows for.
-        let [floor, gain] = best.map(|log| log.exp() * (1.0 + 4.0 / count));
-        Self { floor, gain }
+        // Few rows, or noisy ones, cannot show that an error is small, so the floor takes its own standard error.
+        let [floor, gain] = best.map(f64::exp);
+        let information: f64 =
+            cases().map(|(_, noise, spread)| 0.5 * (noise + floor + gain * spread).powi(-2)).sum();
+        Self { floor: floor + information.sqrt().recip().min(1.0), gain }
     }
 
     pub fn variance(&self, spread: f64) -> f64 {

@@ -43,13 +43,19 @@ pub(super) struct Design {
     outline: Network,
     /// What each layer sees of the inputs.
     sees: Vec<Sees>,
-    /// The variance of the noise, and the error at which the loss turns linear, in the networks' unit.
-    noise: f64,
+    noise_to_signal: f64,
+    /// The error at which the loss turns linear, in the networks' unit.
     pub huber: f64,
 }
 
 impl Design {
-    pub fn new(plan: Plan, spectrum: Spectrum, outputs: usize, noise: f64, huber: f64) -> Result<Self> {
+    pub fn new(
+        plan: Plan,
+        spectrum: Spectrum,
+        outputs: usize,
+        noise_to_signal: f64,
+        huber: f64,
+    ) -> Result<Self> {
         /// Training holds up to 23 numbers for each of a network's weights.
         const MOST_NUMBERS: usize = 100_000_000;
         let (layers, sees) =
@@ -58,13 +64,15 @@ impl Design {
                 .unzip();
         let outline =
             Network { inputs: spectrum.inputs(), outputs, layers, frozen: Vec::new(), weights: Vec::new() };
-        let numbers = outline.lengths().iter().sum::<usize>() * plan.members.max(4);
+        // A round of the search trains ten at once.
+        let numbers =
+            outline.lengths().iter().sum::<usize>() * plan.members.max(if plan.trials > 0 { 10 } else { 4 });
         if numbers > MOST_NUMBERS {
             refuse!(
                 "the networks would hold {numbers} numbers, and the limit is {MOST_NUMBERS}: lower --layers, --features, --width or --members"
             );
         }
-        Ok(Self { plan, spectrum, outline, sees, noise, huber })
+        Ok(Self { plan, spectrum, outline, sees, noise_to_signal, huber })
     }
 
     pub fn teaching(&self, tuning: Tuning) -> Teaching {
@@ -73,8 +81,8 @@ impl Design {
             Engine::Siren => 0.005 * tuning.amplitude,
             _ => 0.015 * tuning.amplitude,
         };
-        // The weights have a Gaussian prior of variance ½, which counts once against all the rows.
-        let prior = 2.0 * self.noise / self.plan.rows as f64;
+        // The weights have a Gaussian prior of half the field's variance, which counts once against all the rows.
+        let prior = 2.0 * self.noise_to_signal / self.plan.rows as f64;
         // Rows that are seen again are learnt by heart, at the cost of the gaps, however little noise they have.
         let against_repeats = 8e-6 * (1.0 - (self.plan.epochs as f64).recip());
         Teaching { rate, decay: (prior + against_repeats) * tuning.noise.powi(2), huber: self.huber }

@@ -5,6 +5,7 @@ use geomatern_num::mix;
 use rayon::prelude::*;
 
 use super::scaling::Scaling;
+use crate::kernel::Role;
 use crate::process::{Measurements, Process};
 
 /// More held-out rows than this would change neither a choice of settings nor a calibration.
@@ -31,10 +32,11 @@ impl Target<'_> {
 /// The examples, with the held-out ones last, and what their numbers mean.
 pub(super) struct Material {
     pub examples: Examples,
-    /// For each output: the size of its unit, in which the residuals' mean square is 1.
+    /// For each output: the residual that is its 0, and the size of its unit.
+    pub levels: Vec<f64>,
     pub units: Vec<f64>,
-    /// The typical variance of the noise, in those units.
-    pub noise: f64,
+    /// The typical variance of the noise, over that of the field.
+    pub noise_to_signal: f64,
     /// The inputs of the held-out rows that are scored, and for each output their values and noise variances.
     pub scored_inputs: Vec<f32>,
     pub scored: Vec<Vec<[f64; 2]>>,
@@ -51,21 +53,31 @@ impl Material {
             let sample = rows.iter().step_by(rows.len().div_ceil(100_000));
             sample.clone().map(|&row| term(row as usize)).sum::<f64>() / sample.len() as f64
         };
-        let unit = |target: &Target<'_>| {
+        // The trend of a smooth field can lie far from all its values, so what it leaves is centred again.
+        let standardise = |target: &Target<'_>| {
             let mut site = new_site();
-            let square = mean(&mut |row| {
+            let mut residual = |row| {
                 (data.site)(row, &mut site);
-                target.residual(row, &site).powi(2)
-            });
-            square.max(1e-6 * target.process.field.variance()).sqrt()
+                target.residual(row, &site)
+            };
+            let level = mean(&mut residual);
+            let square = mean(&mut |row| (residual(row) - level).powi(2));
+            // A few rows can agree by chance, which says little against a variance that was given.
+            let field = &target.process.field;
+            let is_given =
+                field.parameters().iter().all(|(role, own)| *role != Role::Variance || !own.fitted);
+            let least = field.variance() * if is_given { (rows.len() as f64).recip() } else { 1e-12 };
+            (level, (square + least).sqrt())
         };
-        let units: Vec<_> = targets.iter().map(unit).collect();
+        let (levels, units): (Vec<_>, Vec<_>) = targets.iter().map(standardise).unzip();
         let noise = |output: usize, row: usize| targets[output].noise(row) / units[output].powi(2);
         // A network never fits exactly, so no row is trusted without limit.
         let trust = |output, row| (noise(output, row) + 0.01).recip();
         let trusts: Vec<_> = (0..targets.len()).map(|output| mean(&mut |row| trust(output, row))).collect();
-        let typical =
-            |(output, total): (usize, &f64)| mean(&mut |row| trust(output, row) * noise(output, row)) / total;
+        let typical = |(output, total): (usize, &f64)| {
+            let signal = (targets[output].process.field.variance() / units[output].powi(2)).clamp(1e-4, 1.0);
+            mean(&mut |row| trust(output, row) * noise(output, row)) / total / signal
+        };
 
         let mut examples = Examples { inputs: scaling.len(), outputs: targets.len(), numbers: Vec::new() };
         let columns = examples.columns();
@@ -73,7 +85,8 @@ impl Material {
         examples.numbers.par_chunks_mut(columns).zip(&rows).for_each_init(new_site, |site, (out, &row)| {
             let row = row as usize;
             (data.site)(row, site);
-            let values = targets.iter().zip(&units).map(|(target, unit)| target.residual(row, site) / unit);
+            let values =
+                (0..targets.len()).map(|at| (targets[at].residual(row, site) - levels[at]) / units[at]);
             let weights = trusts.iter().enumerate().map(|(output, mean)| trust(output, row) / mean);
             let numbers = scaling.inputs(site).chain(values.chain(weights).map(|number| number as f32));
             out.iter_mut().zip(numbers).for_each(|(out, number)| *out = number);
@@ -82,9 +95,10 @@ impl Material {
         let case =
             |output: usize, at: usize| [examples.row(at)[1][output].into(), noise(output, rows[at] as usize)];
         Self {
-            noise: trusts.iter().enumerate().map(typical).sum::<f64>() / targets.len() as f64,
+            noise_to_signal: trusts.iter().enumerate().map(typical).sum::<f64>() / targets.len() as f64,
             scored_inputs: scored().flat_map(|at| examples.row(at)[0]).copied().collect(),
             scored: (0..targets.len()).map(|output| scored().map(|at| case(output, at)).collect()).collect(),
+            levels,
             units,
             examples,
         }
@@ -95,10 +109,12 @@ impl Material {
 fn shuffled(rows: Vec<u32>, data: &Measurements<'_>, columns: usize) -> Vec<u32> {
     let keyed = |site: &mut Vec<f64>, row: u32| {
         (data.site)(row as usize, site);
-        let numbers = site[..columns].iter().chain([&data.values[row as usize]]);
-        (numbers.fold(0, |hash, number| mix(hash ^ number.to_bits())), row)
+        (site[..columns].iter().fold(0, |hash, number| mix(hash ^ number.to_bits())), row)
     };
     let mut order: Vec<_> = rows.into_par_iter().map_init(|| vec![0.0; data.columns], keyed).collect();
-    order.par_sort_unstable();
+    let value = |row: u32| data.values[row as usize];
+    order.par_sort_unstable_by(|a, b| {
+        a.0.cmp(&b.0).then_with(|| value(a.1).total_cmp(&value(b.1))).then(a.1.cmp(&b.1))
+    });
     order.iter().map(|&(_, row)| row).collect()
 }

@@ -6,8 +6,10 @@
 mod calibration;
 mod design;
 mod examples;
+mod offsets;
 mod options;
 mod plan;
+mod remoteness;
 mod roughness;
 mod runner;
 mod scaling;
@@ -24,13 +26,14 @@ use geomatern_data::{Result, refuse};
 use geomatern_net::cpu::Predictor;
 use geomatern_net::{Layer, Network};
 pub use options::{Device, FirstLayer, NetworkOptions, Precision, Towers};
+use remoteness::Remoteness;
 pub use runner::run_job;
 use scaling::Scaling;
 use serde::{Deserialize, Serialize};
 pub(crate) use training::train;
 
 use super::{Moments, Posterior};
-use crate::process::Trend;
+use crate::process::Process;
 use crate::sites::Sites;
 
 /// How an ensemble was made.
@@ -62,7 +65,7 @@ impl Summary {
         let notes = [
             (
                 self.members == 1,
-                "one network has no spread, so the errors are the same everywhere: give --members",
+                "one network has no spread, so the errors hardly vary over the map: give --members",
             ),
             (
                 self.held_out < 100,
@@ -77,6 +80,8 @@ impl Summary {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Outline {
     scaling: Scaling,
+    /// The sites of some rows, one after another.
+    landmarks: Vec<f64>,
     layers: Vec<Layer>,
     outputs: Vec<Output>,
     precision: Precision,
@@ -85,27 +90,29 @@ pub(crate) struct Outline {
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Output {
+    level: f64,
     unit: f64,
     calibration: Calibration,
+    /// The share of the field's variance that the landmarks leave unknown even among the data.
+    usual: f64,
 }
 
 pub(crate) struct Ensemble {
     pub outline: Outline,
     members: Vec<Network>,
+    landmarks: Sites,
     /// Laid out by the first prediction, so that fitting and saving do not pay for it.
     predictors: OnceLock<Vec<Predictor>>,
 }
 
 impl Ensemble {
-    fn new(
-        scaling: Scaling,
-        outputs: Vec<Output>,
-        summary: Summary,
-        precision: Precision,
-        members: Vec<Network>,
-    ) -> Self {
-        let outline = Outline { scaling, layers: members[0].layers.clone(), outputs, precision, summary };
-        Self { outline, members, predictors: OnceLock::new() }
+    fn new(outline: Outline, members: Vec<Network>, columns: usize) -> Result<Self> {
+        Ok(Self {
+            landmarks: Sites::new(columns, outline.landmarks.clone())?,
+            outline,
+            members,
+            predictors: OnceLock::new(),
+        })
     }
 
     /// The members' frozen numbers, and their weights.
@@ -121,12 +128,13 @@ impl Ensemble {
         let (inputs, layers) = (scaling.len(), layers.clone());
         let empty =
             Network { inputs, outputs: outputs.len(), layers, frozen: Vec::new(), weights: Vec::new() };
-        let is_sound = |&Output { unit, calibration: Calibration { floor, gain } }| {
-            unit > 0.0 && floor >= 0.0 && gain >= 0.0
+        let is_sound = |&Output { unit, calibration: Calibration { floor, gain }, usual, .. }| {
+            unit > 0.0 && (0.0..1.0).contains(&usual) && floor >= 0.0 && gain >= 0.0
         };
         if !(empty.has_sound_layers()
             && empty.lengths().map(|length| length.saturating_mul(*count)) == parts.each_ref().map(Vec::len)
             && *count > 0
+            && !outline.landmarks.is_empty()
             && scaling.centre.len() == inputs
             && inputs <= columns
             && outputs.iter().all(is_sound)
@@ -140,7 +148,8 @@ impl Ensemble {
             };
             Network { frozen: own(&parts[0]), weights: own(&parts[1]), ..empty.clone() }
         };
-        Ok(Self { members: (0..*count).map(member).collect(), outline, predictors: OnceLock::new() })
+        let members = (0..*count).map(member).collect();
+        Self::new(outline, members, columns)
     }
 }
 
@@ -158,20 +167,30 @@ fn spread(members: &[Vec<f32>], at: usize) -> Moments {
 pub(crate) struct EnsemblePosterior {
     pub ensemble: Arc<Ensemble>,
     pub output: usize,
-    pub trend: Trend,
+    process: Process,
+    remoteness: Remoteness,
 }
 
 impl EnsemblePosterior {
+    pub fn new(ensemble: Arc<Ensemble>, output: usize, process: &Process) -> Self {
+        Self {
+            remoteness: Remoteness::new(process, ensemble.landmarks.clone()),
+            ensemble,
+            output,
+            process: process.clone(),
+        }
+    }
+
     /// The standard error where the members agree, and the factor on their standard deviation.
     pub fn calibration(&self) -> [f64; 2] {
-        let Output { unit, calibration } = self.ensemble.outline.outputs[self.output];
+        let Output { unit, calibration, .. } = self.ensemble.outline.outputs[self.output];
         [unit * calibration.floor.sqrt(), calibration.gain.sqrt()]
     }
 }
 
 impl Posterior for EnsemblePosterior {
     fn predict(&self, sites: &Sites, first: usize, out: &mut [Moments]) {
-        let Ensemble { outline: Outline { scaling, outputs, precision, .. }, members, predictors } =
+        let Ensemble { outline: Outline { scaling, outputs, precision, .. }, members, predictors, .. } =
             &*self.ensemble;
         let predictors = predictors.get_or_init(|| {
             members.iter().map(|member| Predictor::new(member, precision.is_bf16())).collect()
@@ -179,13 +198,15 @@ impl Posterior for EnsemblePosterior {
         let inputs: Vec<f32> =
             (first..first + out.len()).flat_map(|row| scaling.inputs(sites.row(row))).collect();
         let members: Vec<_> = predictors.iter().map(|predictor| predictor.predict(&inputs)).collect();
-        let (Output { unit, calibration }, trend) = (outputs[self.output], &self.trend);
+        let (Output { level, unit, calibration, usual }, process) = (outputs[self.output], &self.process);
+        let unknown = self.remoteness.unknown(process, sites, first, out.len());
         for (at, out) in out.iter_mut().enumerate() {
             let (site, Moments { mean, variance }) =
                 (sites.row(first + at), spread(&members, at * outputs.len() + self.output));
+            let [least, of_trend] = self.remoteness.variances(process, site, unknown[at], usual);
             *out = Moments {
-                mean: trend.at(site) + unit * mean,
-                variance: unit * unit * calibration.variance(variance),
+                mean: process.trend.at(site) + level + unit * mean,
+                variance: (unit * unit * calibration.variance(variance)).max(least) + of_trend,
             };
         }
     }

@@ -1,8 +1,9 @@
 //! A network's options with their defaults filled in, and the courses that follow from them.
 
-use geomatern_data::{Result, refuse};
 use geomatern_net::{Course, Lesson};
 
+use super::Summary;
+use super::design::Tuning;
 use super::options::NetworkOptions;
 use crate::engine::{Engine, Solver};
 
@@ -40,14 +41,11 @@ impl Plan {
         &Solver { engine, network: options, features, seed, .. }: &Solver,
         rows: usize,
         fitted: usize,
-    ) -> Result<Self> {
-        if rows == 0 {
-            refuse!("there is too little data: the engine {engine} needs a row to train on");
-        }
+    ) -> Self {
         let batch = options.batch.unwrap_or((rows / 32).next_power_of_two().clamp(128, 1024)).min(rows);
         // Adam needs this many steps, however few the rows. A step of the plain networks costs an eighth as much.
         let least_steps = if engine == Engine::Drf { 600 } else { 3000 };
-        Ok(Self {
+        Self {
             engine,
             options,
             layers: options.layers.unwrap_or(3),
@@ -56,11 +54,21 @@ impl Plan {
             members: options.members.unwrap_or(5),
             epochs: options.epochs.unwrap_or((least_steps * batch).div_ceil(rows)),
             batch,
-            trials: if fitted < rows { options.trials.unwrap_or(TRIALS) } else { 0 },
+            // One trial would have nothing to be compared with.
+            trials: Some(options.trials.unwrap_or(TRIALS))
+                .filter(|&trials| trials > 1 && fitted < rows)
+                .unwrap_or(0),
             seed,
             rows,
             fitted,
-        })
+        }
+    }
+
+    pub fn summary(&self, tuning: Tuning) -> Summary {
+        let &Self { engine, layers, features, width, members, epochs, batch, trials, rows, fitted, .. } =
+            self;
+        let features = (engine == Engine::Drf).then_some(features);
+        Summary { layers, features, width, members, epochs, batch, trials, tuning, held_out: rows - fitted }
     }
 
     fn steps(&self) -> u64 {
@@ -127,8 +135,7 @@ mod tests {
             [(1, 1, 1), (10, 9, 1), (10, 9, 400), (5000, 3000, 1), (5000, 4500, 2), (99_999, 90_001, 3)]
         {
             let network = NetworkOptions { epochs: Some(epochs), ..NetworkOptions::default() };
-            let plan = Plan::new(&Solver { engine: Engine::Drf, network, ..Solver::default() }, rows, fitted)
-                .unwrap();
+            let plan = Plan::new(&Solver { engine: Engine::Drf, network, ..Solver::default() }, rows, fitted);
             let course = plan.member_course(Teaching { rate: 1.0, decay: 0.0, huber: 1.0 }, 0);
             let [early, late] = [0, 1].map(|at| &course.lessons[at]);
             assert!(early.pool[0].end <= fitted && late.pool[0] == (early.pool[0].end..rows));

@@ -15,7 +15,6 @@ use super::search::Trial;
 
 /// The most work that a crash loses.
 const SAVE_EVERY: Duration = Duration::from_secs(60);
-const MARKER: &[u8] = b"geomatern checkpoint\n";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// How far a training has come. All else follows from the data and the options.
@@ -29,12 +28,14 @@ pub(super) struct State {
 
 pub(super) struct Runner<'a> {
     pub state: State,
+    /// Whether there was a checkpoint, but of another job.
+    pub was_stale: bool,
     examples: &'a Examples,
     precision: Precision,
     progress: &'a dyn Progress,
     /// With a hash of the job, to tell its checkpoints from those of any other.
     checkpoint: Option<(&'a dyn Checkpoint, DefaultHasher)>,
-    due: Instant,
+    saved: Instant,
 }
 
 impl<'a> Runner<'a> {
@@ -52,22 +53,16 @@ impl<'a> Runner<'a> {
                 .for_each(|bytes| job.write(bytes));
             (checkpoint, job)
         });
-        let mut state = State::default();
+        let (mut state, mut was_stale) = (State::default(), false);
         if let Some((checkpoint, job)) = &checkpoint
             && let Some(bytes) = checkpoint.load()?
         {
-            let Some(bytes) = bytes.strip_prefix(MARKER) else {
-                refuse!(
-                    "the checkpoint's file holds something else, which training would overwrite: move it away"
-                )
-            };
-            if let Some((body, _)) =
-                bytes.split_last_chunk().filter(|&(body, stated)| seal(job, body) == *stated)
-            {
-                state = decode(body)?;
+            match bytes.split_last_chunk() {
+                Some((body, stated)) if seal(job, body) == *stated => state = decode(body)?,
+                _ => was_stale = true,
             }
         }
-        Ok(Self { state, examples, precision, progress, checkpoint, due: Instant::now() + SAVE_EVERY })
+        Ok(Self { state, was_stale, examples, precision, progress, checkpoint, saved: Instant::now() })
     }
 
     /// Trains the learners up to a step, or to the end of their courses.
@@ -77,20 +72,35 @@ impl<'a> Runner<'a> {
                 Some(workers) => self.train_elsewhere(workers, until),
                 None => self.train_here(until),
             };
-            if let Some((checkpoint, job)) =
-                self.checkpoint.as_ref().filter(|_| outcome.is_err() || self.is_due())
-            {
-                let body = encode(&self.state);
-                checkpoint.save(&[MARKER, &body, &seal(job, &body)].concat())?;
-                self.due = Instant::now() + SAVE_EVERY;
+            if let Err(stop) = outcome {
+                // Someone who stops at once has likely mistyped the job whose checkpoint this would replace.
+                return if self.was_stale { Err(stop) } else { self.save().and(Err(stop)) };
             }
-            outcome?;
+            if self.is_due() {
+                // A full disk is no reason to give up the training.
+                let _ = self.save();
+            }
         }
         Ok(())
     }
 
+    /// Keeps a long training safe until its model has been stored or mapped.
+    pub fn finish(&mut self) {
+        if self.saved.elapsed() > SAVE_EVERY / 4 {
+            let _ = self.save();
+        }
+    }
+
+    fn save(&mut self) -> Result<()> {
+        (self.saved, self.was_stale) = (Instant::now(), false);
+        let Some((checkpoint, job)) = &self.checkpoint else { return Ok(()) };
+        let mut bytes = encode(&self.state);
+        bytes.extend(seal(job, &bytes));
+        checkpoint.save(&bytes)
+    }
+
     fn is_due(&self) -> bool {
-        self.checkpoint.is_some() && Instant::now() >= self.due
+        self.checkpoint.is_some() && self.saved.elapsed() > SAVE_EVERY
     }
 
     fn train_here(&mut self, until: u64) -> Result<()> {

@@ -34,8 +34,9 @@ impl Scaling {
             let share = variance / field.variance();
             rates.iter_mut().zip(squares).for_each(|(rate, square)| *rate += share * square.sqrt());
         }
-        // The floor is for data at one point.
-        let widest = rates.iter().zip(&halves).map(|(rate, half)| rate * half).fold(1e-3, f64::max);
+        let widest = rates.iter().zip(&halves).map(|(rate, half)| rate * half).fold(0.0, f64::max);
+        // Data at one point have no extent to go by.
+        let widest = if widest > 1e-9 { widest } else { 1.0 };
         rates.iter_mut().for_each(|rate| *rate /= widest);
         let reach = rates.iter().zip(halves).map(|(rate, half)| rate * half).collect();
         let is_unit = |site: &[f64]| (site[..space].iter().map(|x| x * x).sum::<f64>() - 1.0).abs() < 1e-5;

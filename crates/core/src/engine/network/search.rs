@@ -45,7 +45,11 @@ impl Search {
         ];
         let left = self.trials.saturating_sub(done.len());
         if done.is_empty() {
-            return Ok(FIRST.iter().take(left).map(|&position| self.held(position)).collect());
+            let mut round = Vec::new();
+            for position in FIRST.map(|position| self.held(position)) {
+                round.extend((round.len() < left && !round.contains(&position)).then_some(position));
+            }
+            return Ok(round);
         }
         let (mut known, mut random) =
             (tamed(done), Random::seed_from_u64(self.seed.wrapping_add(done.len() as u64)));

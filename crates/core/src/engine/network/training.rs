@@ -1,24 +1,26 @@
 //! The stages of training an ensemble: the search for settings, the members, and their calibration.
 
-use geomatern_data::{Error, ErrorKind, Progress, Result};
+use geomatern_data::{Error, ErrorKind, Progress, Result, refuse};
 use geomatern_net::cpu::Predictor;
 use geomatern_net::{Learner, Network};
 use geomatern_num::mix;
 use rayon::prelude::*;
 
 use super::calibration::Calibration;
-use super::design::Design;
+use super::design::{Design, Tuning};
 use super::examples::{Material, Target};
+use super::offsets::level;
 use super::plan::Plan;
+use super::remoteness::{Remoteness, landmarks_and_probes};
 use super::roughness::roughness;
 use super::runner::Runner;
 use super::scaling::Scaling;
 use super::search::{Search, best, tuning_at};
 use super::spectrum::Spectrum;
-use super::{Ensemble, Output, Summary, spread};
+use super::{Ensemble, Outline, Output, spread};
 use crate::engine::{Engine, Moments, Solver};
 use crate::kernel::Role;
-use crate::process::Rows;
+use crate::process::{Measurements, Rows};
 
 /// One of this many folds is held out.
 const FOLDS: usize = 10;
@@ -33,13 +35,24 @@ pub(crate) fn train(
     progress: &dyn Progress,
 ) -> Result<Ensemble> {
     let Target { process, data } = targets[0];
+    if rows.len() == 0 {
+        refuse!("there is too little data: the engine {} needs a row to train on", solver.engine);
+    }
     let scaling = Scaling::new(&process.field, &rows.sites, data.coordinates, data.has_time);
-    drop(rows);
+    let [landmarks, probes] = landmarks_and_probes(&rows.sites);
+    // Only a model has groups, and it has one target.
+    let levelled = level(&targets[0], rows, progress)?;
+    let level_data = levelled.as_ref().map(|levelled| Measurements { values: &levelled.values, ..*data });
+    let level_target = levelled
+        .as_ref()
+        .zip(level_data.as_ref())
+        .map(|(levelled, data)| [Target { process: &levelled.process, data }]);
+    let targets = level_target.as_ref().map_or(targets, |target| target);
     let all = 0..data.values.len() as u32;
     let parts = split(FOLDS).unwrap_or_else(|| {
         all.partition(|&row| row == 0 || !mix(row.into()).is_multiple_of(FOLDS as u64)).into()
     });
-    let plan = Plan::new(solver, data.values.len(), parts[0].len())?;
+    let plan = Plan::new(solver, data.values.len(), parts[0].len());
     let material = Material::new(&scaling, targets, parts);
     let spectrum = Spectrum::new(&process.field, &scaling, plan.features)?;
     let has_free_variance =
@@ -52,26 +65,56 @@ pub(crate) fn train(
     ];
     let plan = if is_free.contains(&true) { plan } else { Plan { trials: 0, ..plan } };
     let huber = plan.options.huber.map_or(f64::INFINITY, |huber| huber / material.units[0]);
-    let design = Design::new(plan, spectrum, targets.len(), material.noise, huber)?;
+    let design = Design::new(plan, spectrum, targets.len(), material.noise_to_signal, huber)?;
     let settings = format!("{plan:?} {process:?}");
     let runner = Runner::new(&material.examples, plan.options.precision, &settings, progress)?;
-    Training { design, scaling, material: &material, runner }
-        .run(Search { is_free, trials: plan.trials, seed: plan.seed }, progress)
+    let search = Search { is_free, trials: plan.trials, seed: plan.seed };
+    let (members, calibrations, tuning) =
+        Training { design, scaling: &scaling, material: &material, runner }.run(search, progress)?;
+
+    let output = |(at, Calibration { floor, gain }): (usize, _)| {
+        let (target, level, unit) = (&targets[at], material.levels[at], material.units[at]);
+        let floor = floor + levelled.as_ref().map_or(0.0, |levelled| levelled.doubt) / (unit * unit);
+        let usual = Remoteness::new(target.process, landmarks.clone()).usual(target.process, &probes);
+        Output { level, unit, calibration: Calibration { floor, gain }, usual }
+    };
+    let outline = Outline {
+        outputs: calibrations.into_iter().enumerate().map(output).collect(),
+        scaling,
+        landmarks: landmarks.numbers().to_vec(),
+        layers: members[0].layers.clone(),
+        precision: plan.options.precision,
+        summary: plan.summary(tuning),
+    };
+    Ensemble::new(outline, members, data.columns)
 }
 
 struct Training<'a> {
     design: Design,
-    scaling: Scaling,
+    scaling: &'a Scaling,
     material: &'a Material,
     runner: Runner<'a>,
 }
 
 impl Training<'_> {
-    fn run(mut self, search: Search, progress: &dyn Progress) -> Result<Ensemble> {
+    fn run(
+        mut self,
+        search: Search,
+        progress: &dyn Progress,
+    ) -> Result<(Vec<Network>, Vec<Calibration>, Tuning)> {
         let (plan, state) = (self.design.plan, &self.runner.state);
         let done = state.learners.iter().map(|learner| learner.step).sum::<u64>()
             + plan.trial_steps() * (state.trials.len() * plan.rivals()) as u64;
-        progress.begin(if done > 0 { "resuming" } else { "training" }, plan.work());
+        progress.begin(
+            if self.runner.was_stale {
+                "restarting"
+            } else if done > 0 {
+                "resuming"
+            } else {
+                "training"
+            },
+            plan.work(),
+        );
         progress.advance(done)?;
         let seed = |member: usize| mix(mix(plan.seed) ^ member as u64);
         while let round @ [_, ..] = &search.next_round(&self.runner.state.trials)?[..] {
@@ -97,31 +140,14 @@ impl Training<'_> {
             self.runner.state.calibrations = Some(self.calibrate());
         }
         self.runner.train(u64::MAX)?;
+        self.runner.finish();
 
         let members: Vec<_> = self.runner.state.learners.into_iter().map(|learner| learner.network).collect();
         if !members.iter().all(Network::is_sound) {
             let message = "training diverged: check the given parameters, or use the engine vecchia";
             return Err(Error::new(ErrorKind::Numerical, message));
         }
-        let calibrations = self.runner.state.calibrations.into_iter().flatten();
-        let outputs = self
-            .material
-            .units
-            .iter()
-            .zip(calibrations)
-            .map(|(&unit, calibration)| Output { unit, calibration });
-        let summary = Summary {
-            layers: plan.layers,
-            features: (plan.engine == Engine::Drf).then_some(plan.features),
-            width: plan.width,
-            members: plan.members,
-            epochs: plan.epochs,
-            batch: plan.batch,
-            trials: plan.trials,
-            tuning,
-            held_out: plan.rows - plan.fitted,
-        };
-        Ok(Ensemble::new(self.scaling, outputs.collect(), summary, plan.options.precision, members))
+        Ok((members, self.runner.state.calibrations.unwrap_or_default(), tuning))
     }
 
     /// Starts `count` learners, unless a checkpoint has them under way.
@@ -161,7 +187,7 @@ impl Training<'_> {
             f64::from(weights[output]) * loss
         };
         let loss = (0..outputs[0].len()).map(loss).sum::<f64>() / outputs[0].len() as f64;
-        let blend = |share: f64| (1.0 - share) * loss + share * roughness(&rivals[0].network, &self.scaling);
+        let blend = |share: f64| (1.0 - share) * loss + share * roughness(&rivals[0].network, self.scaling);
         // A few rows can put the estimate below zero, and a trial that diverged must stay not a number.
         options.regulariser.map_or(loss, blend).clamp(1e-12, f64::INFINITY).ln()
     }

@@ -1,12 +1,11 @@
 //! Averaging rows that are so dense and noisy that a few dozen neighbours would waste most of them.
 
 use geomatern_num::simd::{LANES, Lanes};
-use geomatern_num::{Nearest, Tree};
 use rayon::prelude::*;
 
-use super::keys::KeyMetric;
+use super::anchors::Anchors;
 use crate::process::{Process, Rows};
-use crate::sites::{Pairs, Scratch, Tile};
+use crate::sites::Scratch;
 use crate::statistics::median;
 
 /// A row may join another if their signals differ by this share of the noise that is left in the average.
@@ -16,36 +15,25 @@ const LEAST_SIZE: usize = 4;
 const LEAST_AVERAGES: usize = 500;
 
 /// The first rows, which are spread over the data, as the places of the averages.
-struct Anchors<'a> {
+struct Averages<'a> {
     process: &'a Process,
     rows: &'a Rows,
     count: usize,
-    metric: KeyMetric,
-    tree: Tree,
+    index: Anchors,
 }
 
-impl<'a> Anchors<'a> {
+impl<'a> Averages<'a> {
     fn new(process: &'a Process, rows: &'a Rows, count: usize) -> Self {
-        let metric = KeyMetric::balanced(&rows.sites, 0..count as u32, &process.field);
-        let tree = Tree::new(0..count as u32, |row| metric.key(rows.sites.row(row as usize)));
-        Self { process, rows, count, metric, tree }
+        Self { process, rows, count, index: Anchors::new(&rows.sites, count, &process.field) }
     }
 
     /// For each of the rows from `first` to `end`: its nearest anchor, and the variance of the difference
     /// between their signals.
     fn assign(&self, first: usize, end: usize) -> Vec<(u32, f64)> {
         let (sites, variance) = (&self.rows.sites, self.process.signal_variance());
-        let eight = |(nearest, tile, scratch): &mut (Nearest, Tile, Scratch), first: usize| {
-            tile.resize(2, sites.columns());
-            let anchors: [u32; LANES] = std::array::from_fn(|lane| {
-                let site = sites.row((first + lane).min(end - 1));
-                self.tree.search(self.metric.key(site), 1.0, u32::MAX, nearest.start(1));
-                let anchor = nearest.found().next().map_or(0, |(anchor, _)| anchor);
-                tile.set(0, lane, sites.row(anchor as usize));
-                tile.set(1, lane, site);
-                anchor
-            });
-            let (pairs, mut covariance) = (Pairs { tile, rows: 1..2, width: 1 }, [Lanes::ZERO]);
+        let eight = |(room, scratch): &mut (_, Scratch), first: usize| {
+            let lanes = std::array::from_fn(|lane| sites.row((first + lane).min(end - 1)));
+            let ((anchors, pairs), mut covariance) = (self.index.pair(sites, lanes, room), [Lanes::ZERO]);
             self.process.write_covariances(&pairs, &mut covariance, scratch);
             std::array::from_fn(|lane| (anchors[lane], 2.0 * (variance - covariance[0][lane]).max(0.0)))
         };
@@ -66,7 +54,7 @@ impl<'a> Anchors<'a> {
 pub(crate) fn average_dense_rows(process: &Process, rows: Rows) -> Rows {
     let (noise, trend) = (process.row_noise(&rows), &process.trend);
     let counts = std::iter::successors(Some(rows.len() / LEAST_SIZE), |count| Some(count / 2));
-    let suits = |anchors: &Anchors<'_>| {
+    let suits = |anchors: &Averages<'_>| {
         let first = rows.len() - 255;
         let losses = (first..)
             .zip(anchors.assign(first, rows.len()))
@@ -74,7 +62,7 @@ pub(crate) fn average_dense_rows(process: &Process, rows: Rows) -> Rows {
         median(losses).is_some_and(|loss| loss < TOLERANCE / 2.0)
     };
     let candidates =
-        counts.take_while(|&count| count >= LEAST_AVERAGES).map(|count| Anchors::new(process, &rows, count));
+        counts.take_while(|&count| count >= LEAST_AVERAGES).map(|count| Averages::new(process, &rows, count));
     let Some(anchors) = candidates.take_while(suits).last() else {
         drop(noise);
         return rows;

@@ -1,5 +1,6 @@
 //! The Vecchia engine: each row, and each prediction, is conditioned on a few neighbours only.
 
+mod anchors;
 mod averaging;
 mod batch;
 mod keys;
@@ -8,6 +9,7 @@ mod likelihood;
 mod posterior;
 mod shared;
 
+pub(crate) use anchors::Anchors;
 pub(crate) use averaging::average_dense_rows;
 use geomatern_data::{Result, refuse};
 pub(crate) use ladder::by_isolation;
