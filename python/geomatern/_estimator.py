@@ -165,7 +165,9 @@ class GaussianProcess(RegressorMixin, BaseEstimator):
     ) -> _native.Process:
         if not isinstance(kernel, Kernel):
             raise TypeError(f"the kernel must be one of geomatern's, such as Matern, not {kernel!r}")
-        settings = self.get_params(deep=False) | dict.fromkeys(["kernel", "noise_sd", "threads", "quiet"])
+        settings = BaseEstimator.get_params(self, deep=False) | dict.fromkeys(
+            ["kernel", "noise_sd", "threads", "quiet"]
+        )
         values = np.asarray(values, np.float64)
         return _native.Process(
             kernel._kernel, setting(noise_sd), as_json(settings | {"mean": mean}), points, values
