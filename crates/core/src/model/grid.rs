@@ -12,9 +12,6 @@ use super::domain::{Domain, Period};
 use super::quantity::Quantity;
 use super::{Model, Predictions};
 
-#[path = "conditioning.rs"]
-mod conditioning;
-
 /// At this size a map takes 6 GB.
 const MOST_CELLS: f64 = 2.5e8;
 /// For a map that many machines predict and store block by block. At this size it takes 2.4 TB.

@@ -1,5 +1,6 @@
 //! A model of observations: from a description and data, to predictions and maps.
 
+mod conditioning;
 mod coverage;
 mod description;
 mod domain;

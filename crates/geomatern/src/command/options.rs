@@ -173,17 +173,8 @@ pub struct CoordinateOptions {
 impl CoordinateOptions {
     /// `base`, with what these options change. Naming coordinates of one kind forgets those of the other.
     pub fn over(self, base: Selection) -> Selection {
-        let (is_geographic, is_planar) =
-            (self.lon.is_some() || self.lat.is_some(), self.x.is_some() || self.y.is_some());
-        Selection {
-            lon: self.lon.or(base.lon.filter(|_| !is_planar)),
-            lat: self.lat.or(base.lat.filter(|_| !is_planar)),
-            x: self.x.or(base.x.filter(|_| !is_geographic)),
-            y: self.y.or(base.y.filter(|_| !is_geographic)),
-            time: self.time.or(base.time),
-            error: self.error.or(base.error),
-            ..base
-        }
+        let Self { lon, lat, x, y, time, error } = self;
+        Selection { lon, lat, x, y, time, error, ..Selection::default() }.over(base)
     }
 }
 
@@ -205,14 +196,8 @@ pub struct DataOptions {
 
 impl DataOptions {
     pub fn over(self, base: Selection) -> Selection {
-        let list = |given: Vec<String>, base| if given.is_empty() { base } else { given };
-        let base = self.coordinates.over(base);
-        Selection {
-            value: self.value.or(base.value),
-            group: list(self.group, base.group),
-            keep: list(self.keep, base.keep),
-            ..base
-        }
+        let Self { value, group, keep, coordinates } = self;
+        Selection { value, group, keep, ..Selection::default() }.over(coordinates.over(base))
     }
 }
 
@@ -380,7 +365,7 @@ pub struct GridOptions {
     /// Such as -80/0/20/60, or 170/-170/-10/10 across the dateline [default: that of the data]
     #[arg(long, value_name = "W/E/S/N", allow_hyphen_values = true)]
     pub region: Option<Region>,
-    /// One time, or a range such as 2022-01-01/2022-01-10/1d [default: the middle of the data]
+    /// Times with commas between, or a range such as 2022-01-01/2022-01-10/1d [default: the middle of the data]
     #[arg(long, value_name = "START/END/STEP", allow_hyphen_values = true)]
     times: Option<String>,
     /// Use the cells and times of a NetCDF grid
