@@ -52,10 +52,12 @@ def main() -> None:
     geomatern = argument_parser(__doc__).parse_args().geomatern
     print(geomatern.setting(), end="\n\n")
     print_heading("task", "engine", "RMSE", "CRPS", "coverage", "seconds")
-    claims = {}
+    claims: dict[str, bool] = {}
     for task in ENGINES:
         with task_folder(task) as folder:
-            claims |= {f"{task}: {claim}": holds for claim, holds in check_task(geomatern, task, folder).items()}
+            claims |= {
+                f"{task}: {claim}": holds for claim, holds in check_task(geomatern, task, folder).items()
+            }
     for claim, holds in claims.items():
         print(f"{claim}: {'ok' if holds else 'FAILED'}")
     sys.exit(not all(claims.values()))

@@ -55,7 +55,9 @@ def main() -> None:
                 print_row(f"{rows:,}", engine, *costs, *scores.cells())
         truth = xr.load_dataset(folder / "truth.nc").ssh
     spread = truth.weighted(np.cos(np.radians(truth.lat))).std()
-    print(f"\nThe truth has {int(truth.count()):,} cells, with a standard deviation of {float(spread):.3f} m.")
+    print(
+        f"\nThe truth has {int(truth.count()):,} cells, with a standard deviation of {float(spread):.3f} m."
+    )
 
 
 if __name__ == "__main__":

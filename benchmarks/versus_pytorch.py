@@ -84,9 +84,13 @@ def time_pytorch(table: pd.DataFrame, compiled: bool, bf16: bool) -> tuple[float
 
 def time_geomatern(geomatern: Geomatern, folder: Path) -> tuple[float, float]:
     sizes = {"layers": LAYERS, "features": FEATURES, "width": WIDTH, "batch": BATCH}
-    options = [f"--{name}={count}" for name, count in (sizes | {"members": MEMBERS, "epochs": EPOCHS}).items()]
+    options = [
+        f"--{name}={count}" for name, count in (sizes | {"members": MEMBERS, "epochs": EPOCHS}).items()
+    ]
     data = ["train.csv", "--value", "value", "--group", "pass"]
-    fit = geomatern.run("fit", *data, "--engine", "drf", "--trials", 0, *options, "-o", "model.gm", cwd=folder)
+    fit = geomatern.run(
+        "fit", *data, "--engine", "drf", "--trials", 0, *options, "-o", "model.gm", cwd=folder
+    )
     predict = geomatern.run("predict", "model.gm", "--at", "train.csv", "-o", "fitted.csv", cwd=folder)
     described = subprocess.check_output(geomatern.line("inspect", "model.gm", "--json"), cwd=folder)
     rows = json.loads(described)["files"][0]["model"]["rows"]
@@ -96,12 +100,16 @@ def time_geomatern(geomatern: Geomatern, folder: Path) -> tuple[float, float]:
 
 def main() -> None:
     arguments = argument_parser(__doc__).parse_args()
-    print(f"{arguments.geomatern.setting()}; PyTorch {torch.__version__}, {torch.get_num_threads()} threads\n")
+    print(
+        f"{arguments.geomatern.setting()}; PyTorch {torch.__version__}, {torch.get_num_threads()} threads\n"
+    )
     print_heading("program", "rows a second, training", "GFLOP/s", "rows a second, predicting", "GFLOP/s")
 
     def show(name: str, rates: tuple[float, float]) -> tuple[float, float]:
         pairs = zip(rates, (TRAINING_FLOP, PREDICTION_FLOP), strict=True)
-        print_row(name, *(cell for rate, flop in pairs for cell in (f"{rate:,.0f}", f"{rate * flop / 1e9:.0f}")))
+        print_row(
+            name, *(cell for rate, flop in pairs for cell in (f"{rate:,.0f}", f"{rate * flop / 1e9:.0f}"))
+        )
         return rates
 
     with task_folder("sea_level") as folder:
@@ -113,8 +121,9 @@ def main() -> None:
         for mode in ("eager", "compiled")
     ]
     training, predicting = np.array(ours) / np.max(theirs, axis=0)
-    print(f"\ngeomatern is {training:.2f} times as fast as the best in training, and {predicting:.2f} in prediction.")
-    print(f"Its held-out RMSE is {score(predicted.value, predicted.value_mean, predicted.value_sd_obs).rmse:.4f}.")
+    scores = score(predicted.value, predicted.value_mean, predicted.value_sd_obs)
+    print(f"\nTimes as fast as the best: {training:.2f} in training, {predicting:.2f} in prediction.")
+    print(f"geomatern's held-out RMSE is {scores.rmse:.4f}.")
 
 
 if __name__ == "__main__":

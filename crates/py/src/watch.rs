@@ -77,7 +77,9 @@ impl Run<'_> {
         if let Err(error) = self.attend(&watch, &mut messages) {
             watch.is_stopped.store(true, Relaxed);
             drop(messages);
-            receive(self.show.py(), &mut outcome, PATIENCE);
+            // A script that ended at once would lose the checkpoint that is being written.
+            let is_saving = watch.checkpoint.is_some() && watch.has_trained.load(Relaxed);
+            receive(self.show.py(), &mut outcome, if is_saving { 100 * PATIENCE } else { PATIENCE });
             return Err(error);
         }
         outcome

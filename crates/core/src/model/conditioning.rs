@@ -6,7 +6,7 @@ use crate::engine::vecchia::by_isolation;
 use crate::engine::{Conditioned, Engine};
 use crate::gp::FittedProcess;
 use crate::model::{About, Description, Model, without_outliers};
-use crate::process::{Measurements, Rows};
+use crate::process::Rows;
 use crate::sites::Sites;
 use crate::validate::Folds;
 
@@ -43,26 +43,13 @@ impl Model {
         let (About { description, domain, .. }, process) = (&self.about, &self.fitted.process);
         observations.check().and(domain.check(&observations.points))?;
         let observations = &*without_outliers(observations);
-        let Observations { points, values, groups, .. } = observations;
+        let Observations { values, groups, .. } = observations;
         if groups.len() != self.about.groups.len() {
             refuse!("the rows have other group columns than the model");
         }
-        let place = domain.sites(points);
-        let data = Measurements {
-            columns: self.fitted.columns,
-            coordinates: domain.coordinates(),
-            has_time: domain.has_time,
-            site: &|row, site| {
-                place(row, site);
-                site[domain.columns()..]
-                    .iter_mut()
-                    .zip(groups)
-                    .for_each(|(id, group)| *id = f64::from(group.ids[row]));
-            },
-            values,
-            errors: points.error.as_deref(),
-            describe: &|row| observations.origins.describe(row),
-        };
+        let (site, describe) =
+            (domain.sites_with_groups(observations), |row| observations.origins.describe(row));
+        let data = domain.measurements(observations, &site, &describe);
         let mut rows = Rows::new(&data, description.noise_sd.map(|sd| sd * sd), description.seed)?;
         rows.combine_repeats(process.noise.value);
         rows.repeats = Vec::new();

@@ -2,13 +2,14 @@
 
 use geomatern_data::units::plain;
 use geomatern_data::{
-    Clock, EARTH_RADIUS_KM, Frame, Points, Region, Result, land, range, refuse, wrap_longitude,
+    Clock, EARTH_RADIUS_KM, Frame, Observations, Points, Region, Result, land, range, refuse, wrap_longitude,
 };
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::description::{Description, Geometry};
 use super::quantity::{DEGREE_KM, Quantity, kilometres_in};
+use crate::process::Measurements;
 use crate::space::Sphere;
 
 /// The times of a model's data.
@@ -134,6 +135,38 @@ impl Domain {
                 )
             }
             _ => Ok(()),
+        }
+    }
+
+    /// The observations as an engine takes them, given their [sites](Self::sites_with_groups) and their names.
+    pub fn measurements<'a>(
+        &self,
+        Observations { points, values, groups, .. }: &'a Observations,
+        site: &'a (dyn Fn(usize, &mut [f64]) + Sync),
+        describe: &'a (dyn Fn(usize) -> String + Sync),
+    ) -> Measurements<'a> {
+        let (columns, coordinates) = (self.columns() + groups.len(), self.coordinates());
+        Measurements {
+            columns,
+            coordinates,
+            has_time: self.has_time,
+            site,
+            values,
+            errors: points.error.as_deref(),
+            describe,
+        }
+    }
+
+    /// A function that writes the site of an observation, and then the numbers of its groups.
+    pub fn sites_with_groups<'a>(
+        &'a self,
+        observations: &'a Observations,
+    ) -> impl Fn(usize, &mut [f64]) + Sync + 'a {
+        let place = self.sites(&observations.points);
+        move |row, site| {
+            place(row, site);
+            let ids = site[self.columns()..].iter_mut().zip(&observations.groups);
+            ids.for_each(|(id, group)| *id = f64::from(group.ids[row]));
         }
     }
 

@@ -28,7 +28,7 @@ pub(crate) use tracks::Tracks;
 use crate::engine::network::NetworkOptions;
 use crate::engine::{Conditioned, Engine};
 use crate::gp::FittedProcess;
-use crate::process::{Measurements, NO_GROUP, Rows};
+use crate::process::{NO_GROUP, Rows};
 use crate::sites::Sites;
 use crate::validate::Folds;
 
@@ -90,22 +90,9 @@ impl Model {
         let Observations { points, values, groups, .. } = observations;
         let domain = Domain::new(points, description)?;
         let tracks = Tracks::find(&domain, points).map(|tracks| tracks.crossing);
-        let place = domain.sites(points);
-        let data = Measurements {
-            columns: domain.columns() + groups.len(),
-            coordinates: domain.coordinates(),
-            has_time: domain.has_time,
-            site: &|row, site| {
-                place(row, site);
-                site[domain.columns()..]
-                    .iter_mut()
-                    .zip(groups)
-                    .for_each(|(id, group)| *id = f64::from(group.ids[row]));
-            },
-            values,
-            errors: points.error.as_deref(),
-            describe: &|row| observations.origins.describe(row),
-        };
+        let (site, describe) =
+            (domain.sites_with_groups(observations), |row| observations.origins.describe(row));
+        let data = domain.measurements(observations, &site, &describe);
         let mut rows = Rows::new(&data, description.noise_sd.map(|sd| sd * sd), description.seed)?;
         let (solver, sites) = (description.solver().for_rows(rows.len())?, rows.len());
         let fit = start::start(description, &domain, &rows, tracks)?;

@@ -178,9 +178,10 @@ fn rows_count_by_their_stated_errors() {
 fn one_ensemble_learns_several_outputs_in_their_own_units() {
     let mut dice = Dice::new(4);
     let [sites, targets] = [3000, 300].map(|len| Sites::new(2, dice.uniform(2 * len, 0.0, 1.0)).unwrap());
-    let fields: [(f64, fn(&[f64]) -> f64); 2] =
-        [(1.0, |at| (6.0 * at[0]).sin() * at[1]), (1e3, |at| 5.0 + (5.0 * at[1]).cos())];
-    let at = |sites: &Sites, (unit, field): (f64, fn(&[f64]) -> f64)| -> Vec<_> {
+    /// A unit, and a function.
+    type Field = (f64, fn(&[f64]) -> f64);
+    let fields: [Field; 2] = [(1.0, |at| (6.0 * at[0]).sin() * at[1]), (1e3, |at| 5.0 + (5.0 * at[1]).cos())];
+    let at = |sites: &Sites, (unit, field): Field| -> Vec<_> {
         sites.numbers().chunks(2).map(|site| unit * field(site)).collect()
     };
     let network =
