@@ -14,7 +14,8 @@ from harness import GROUPS, Geomatern, Scores, argument_parser, print_heading, p
 
 ENGINES = {"waves": ["vecchia", "drf", "siren", "mlp", "svgp", "features"], "sea_level": ["vecchia", "drf"]}
 MOST_DRF_RMSE = {"waves": 0.57, "sea_level": 0.078}
-SHORT = "engine = 'drf'\nmembers = 2\ntrials = 0\n"
+# Training magnifies any rounding, so it takes several members to tell a loss of precision from luck.
+SHORT = "engine = 'drf'\nmembers = 6\nepochs = 1\ntrials = 0\n"
 
 
 def validate(geomatern: Geomatern, task: str, folder: Path, label: str, settings: str) -> Scores:

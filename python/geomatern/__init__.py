@@ -18,8 +18,9 @@ if TYPE_CHECKING:
     from geomatern._archive import WindowedModel as WindowedModel
     from geomatern._estimator import GaussianProcess
     from geomatern._fitting import fit, load, validate
-    from geomatern._kernels import Euclidean, Features, Free, Kernel, Matern, Sphere
+    from geomatern._kernels import Features, Free, Kernel, Matern
     from geomatern._model import Model
+    from geomatern._spaces import Euclidean, Graph, Mesh, PointCloud, Sphere, Torus
 
 __version__ = VERSION
 # Without WindowedModel, which needs Dask.
@@ -28,10 +29,14 @@ __all__ = [
     "Features",
     "Free",
     "GaussianProcess",
+    "Graph",
     "Kernel",
     "Matern",
+    "Mesh",
     "Model",
+    "PointCloud",
     "Sphere",
+    "Torus",
     "fit",
     "load",
     "validate",
@@ -42,8 +47,9 @@ _HOMES = {
     "_archive": ["WindowedModel"],
     "_estimator": ["GaussianProcess"],
     "_fitting": ["fit", "load", "validate"],
-    "_kernels": ["Euclidean", "Features", "Free", "Kernel", "Matern", "Sphere"],
+    "_kernels": ["Features", "Free", "Kernel", "Matern"],
     "_model": ["Model"],
+    "_spaces": ["Euclidean", "Graph", "Mesh", "PointCloud", "Sphere", "Torus"],
 }
 
 if not TYPE_CHECKING:

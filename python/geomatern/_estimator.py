@@ -8,9 +8,10 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from geomatern import _native
-from geomatern._kernels import Euclidean, Kernel, Matern, setting, wrap
+from geomatern._kernels import Kernel, Matern, setting, wrap
 from geomatern._keywords import as_json
 from geomatern._run import Run
+from geomatern._spaces import Euclidean
 
 Numbers = NDArray[np.float64]
 
@@ -91,6 +92,7 @@ class GaussianProcess(RegressorMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit what was not given, and condition on a value at each row of X."""
+        X = self._as_column(X)
         points, values = validate_data(self, _unmasked(X), _unmasked(y), dtype=np.float64, y_numeric=True)
         kernel = Matern(Euclidean(points.shape[1])) if self.kernel is None else self.kernel
         with self._run() as run:
@@ -154,7 +156,13 @@ class GaussianProcess(RegressorMixin, BaseEstimator):
             if points.shape[1] == self.n_features_in_:
                 return points
         check_is_fitted(self)
+        X = self._as_column(X)
         return np.asarray(validate_data(self, _unmasked(X), dtype=np.float64, reset=False))
+
+    def _as_column(self, X: ArrayLike) -> ArrayLike:
+        """A flat list of indices is a column, for a kernel of your own that reads just one."""
+        is_flat = isinstance(self.kernel, Kernel) and self.kernel._kernel.columns() == 1 and np.ndim(X) == 1
+        return np.asanyarray(X)[:, None] if is_flat else X
 
     def _as_fitted(self, X: ArrayLike, y: ArrayLike) -> _native.Process:
         points = self._points(X)

@@ -1,9 +1,8 @@
-"""Spaces, kernels and feature maps."""
+"""Kernels and feature maps."""
 
 import json
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -11,34 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from geomatern import _native
 from geomatern._run import SILENT, Run
-
-
-@dataclass(frozen=True)
-class Euclidean:
-    """Flat space of `dim` dimensions. A point is its coordinates."""
-
-    dim: int
-
-
-@dataclass(frozen=True)
-class Sphere:
-    """The sphere with a surface of `dim` dimensions. A point is a unit vector of `dim + 1` numbers.
-
-    `radius` is in the unit of the lengthscales, and does not change the length of the vectors.
-    """
-
-    dim: int = 2
-    radius: float = 1.0
-
-    @staticmethod
-    def points(lon: ArrayLike, lat: ArrayLike) -> NDArray[np.float64]:
-        """The unit vectors at some longitudes and latitudes, in degrees.
-
-        >>> gm.Sphere.points([0, 0], [0, 90])
-        array([[1., 0., 0.],
-               [0., 0., 1.]])
-        """
-        return _native.unit_vectors(rows(np.stack(np.broadcast_arrays(lon, lat), axis=-1).reshape(-1, 2), 2))
+from geomatern._spaces import Space, native_space, rows, wrap_space
 
 
 class Free(float):
@@ -59,15 +31,6 @@ def setting(parameter: float | None) -> tuple[float, bool] | None:
     return None if parameter is None else (parameter, isinstance(parameter, Free))
 
 
-def rows(points: ArrayLike, columns: int) -> NDArray[np.float64]:
-    """Points as a matrix. A flat list is one point, or many if a point is one number."""
-    array = np.asanyarray(points)
-    if array.ndim > 2 or array.dtype.kind in "cmM":
-        raise ValueError(f"points are rows of real numbers, not {array.ndim} dimensions of {array.dtype}")
-    array = np.ma.filled(array.astype(np.float64, copy=False), np.nan)
-    return array if array.ndim == 2 else array.reshape((-1, 1) if columns == 1 else (1, -1))
-
-
 class Kernel:
     """A covariance function. Kernels add and multiply, and never change.
 
@@ -84,6 +47,10 @@ class Kernel:
         columns = self._kernel.columns()
         return self._kernel.matrix(rows(a, columns), rows(a if b is None else b, columns), SILENT)
 
+    def __deepcopy__(self, _: object) -> "Kernel":
+        # A true copy would lose the space's eigenpairs, at every clone that scikit-learn makes.
+        return self
+
     def __add__(self, other: "Kernel") -> "Kernel":
         return wrap(self._kernel + other._kernel) if isinstance(other, Kernel) else NotImplemented
 
@@ -97,9 +64,9 @@ class Kernel:
         return hash(self._kernel.json())
 
     def __repr__(self) -> str:
-        if "sum" in self._tree():
+        if "sum" in self._tree:
             return " + ".join(map(repr, self.parts))
-        return " * ".join(f"({part})" if "sum" in part._tree() else repr(part) for part in self.parts)
+        return " * ".join(f"({part})" if "sum" in part._tree else repr(part) for part in self.parts)
 
     @property
     def parts(self) -> tuple["Kernel", ...]:
@@ -115,6 +82,7 @@ class Kernel:
         with Run() as run:
             return self._kernel.sample(rows(points, self._kernel.columns()), count, seed, run)
 
+    @property
     def _tree(self) -> dict[str, Any]:
         return dict(json.loads(self._kernel.json()))
 
@@ -127,7 +95,7 @@ class Matern(Kernel):
     Parameters
     ----------
     space
-        `Euclidean` or `Sphere`.
+        `Euclidean`, `Sphere`, `Torus`, `Mesh`, a mesh's `surface`, `Graph` or `PointCloud`.
     nu
         The smoothness: any positive number, or infinity. It is 1.5 unless given, and fitted if it is `Free`.
     from_column
@@ -138,6 +106,8 @@ class Matern(Kernel):
         On flat space: fits how the lengthscale depends on direction.
     axes
         On flat space, in place of `lengthscale`: a (lengthscale, direction) for each perpendicular axis.
+    tolerance
+        On over 3,000 nodes: the share of the variance that may be left out; 0.001 unless given.
 
     Examples
     --------
@@ -148,7 +118,7 @@ class Matern(Kernel):
 
     def __init__(
         self,
-        space: Euclidean | Sphere,
+        space: Space,
         nu: float | None = None,
         lengthscale: float | None = None,
         variance: float | None = None,
@@ -157,13 +127,12 @@ class Matern(Kernel):
         time_scale: float | None = None,
         anisotropic: bool = False,
         axes: Sequence[tuple[float, Sequence[float]]] | None = None,
+        tolerance: float | None = None,
     ) -> None:
-        if not isinstance(space, Euclidean | Sphere):
-            raise TypeError(f"the space is Euclidean(dim) or Sphere(dim), not {space!r}")
         parameters = {"nu": nu, "lengthscale": lengthscale, "variance": variance, "time_scale": time_scale}
         self._kernel = _native.Kernel.matern(
-            space.dim,
-            space.radius if isinstance(space, Sphere) else None,
+            native_space(space),
+            tolerance,
             from_column,
             [setting(parameter) for parameter in parameters.values()],
             anisotropic,
@@ -176,9 +145,8 @@ class Matern(Kernel):
         return f"Matern({self.space}, {', '.join(shown)})"
 
     @property
-    def space(self) -> Euclidean | Sphere:
-        [(name, fields)] = self._tree()["matern"]["space"].items()
-        return Sphere(**fields) if name == "sphere" else Euclidean(**fields)
+    def space(self) -> Space:
+        return wrap_space(self._kernel.space())
 
     @property
     def nu(self) -> float:
@@ -195,11 +163,11 @@ class Matern(Kernel):
 
     @property
     def time_scale(self) -> float | None:
-        return self._parameter("time_scale") if self._tree()["matern"]["time_scale"] else None
+        return self._parameter("time_scale") if self._tree["matern"]["time_scale"] else None
 
     @property
     def from_column(self) -> int:
-        return int(self._tree()["matern"]["first_column"])
+        return int(self._tree["matern"]["first_column"])
 
     @property
     def axes(self) -> list[tuple[float, list[float]]]:
@@ -207,7 +175,7 @@ class Matern(Kernel):
         return self._kernel.axes()
 
     def _parameter(self, name: str) -> float:
-        parameter = self._tree()["matern"][name]
+        parameter = self._tree["matern"][name]
         value = math.inf if parameter["value"] is None else parameter["value"]
         return Free(value) if parameter["fitted"] else value
 

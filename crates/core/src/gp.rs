@@ -154,11 +154,11 @@ impl GaussianProcess {
         progress: &dyn Progress,
     ) -> Result<(Process, Rows, Solver)> {
         let mut process = self.start(sites, data.values)?;
-        process.field.start_from(sites, mean_and_variance(data.values).1, 0.5);
+        process.field.start_from(sites, mean_and_variance(data.values).1, 0.5)?;
         process.check(sites)?;
         let mut rows =
             Rows::new(data, (!process.noise.fitted).then_some(process.noise.value), self.solver.seed)?;
-        let solver = self.solver.for_rows(rows.len())?;
+        let solver = self.solver.for_kernel(&self.kernel)?.for_rows(rows.len())?;
         Ok((Fit::new(process).run(&mut rows, &solver, progress, |_, _| Ok(()))?, rows, solver))
     }
 
@@ -168,7 +168,7 @@ impl GaussianProcess {
     pub fn log_marginal_likelihood(&self, sites: &Sites, values: &[f64]) -> Result<(f64, Vec<f64>)> {
         let (process, rows) = (self.start(sites, values)?, Rows::plain(sites.clone(), values.to_vec()));
         let neighbours = self.solver.neighbours.unwrap_or(VecchiaLikelihood::NEIGHBOURS);
-        let objective = match self.solver.engine.resolve(rows.len())? {
+        let objective = match self.solver.for_kernel(&self.kernel)?.engine.resolve(rows.len())? {
             Engine::Vecchia => VecchiaLikelihood::new(&process, &rows, rows.len(), rows.len(), neighbours)
                 .evaluate(&process, &Silent),
             Engine::Exact => ExactLikelihood(&rows).evaluate(&process, &Silent),
@@ -204,7 +204,11 @@ impl GaussianProcess {
             shared_error: Kernel::Sum(Vec::new()),
             noise: self.noise.unwrap_or(Parameter::free(noise)),
         };
-        process.check(sites).and(self.solver.check()).map(|()| process)
+        process
+            .check(sites)
+            .and(self.solver.check())
+            .and(self.solver.for_kernel(&self.kernel))
+            .map(|_| process)
     }
 }
 

@@ -29,6 +29,6 @@ pub use model::{
 pub use parts::ProcessHeader;
 pub use simulate::Simulation;
 pub use sites::Sites;
-pub use space::{Euclidean, Space, Sphere};
+pub use space::{Euclidean, Graph, Mesh, PointCloud, Space, Sphere, Surface, Torus};
 pub use validate::{Outcome, Scores, Split, Trial, Trials, Validation};
 pub use windows::{Sampling, Share, Survey, WindowRequest, Windows};

@@ -67,6 +67,50 @@ fn the_kernels_of_spheres() {
 }
 
 #[test]
+fn the_kernels_of_tori() {
+    let (file, tolerance) = load("torus");
+    for case in file["cases"].as_array().unwrap() {
+        let offset = numbers(&case["offset"]);
+        check_kernel(
+            Torus::new(numbers(&case["periods"])).into(),
+            case,
+            [vec![0.0; offset.len()], offset],
+            tolerance,
+        );
+    }
+}
+
+#[test]
+fn the_kernels_of_graphs_and_meshes() {
+    let triples = |list: &Value| numbers(list).as_chunks::<3>().0.to_vec();
+    for (file, tolerance) in ["graph", "mesh"].map(load) {
+        for case in file["cases"].as_array().unwrap() {
+            let space = if let Some(laplacian) = case.get("laplacian") {
+                let edges = triples(&file["edges"])
+                    .into_iter()
+                    .map(|[i, j, weight]| (i as usize, j as usize, weight));
+                let graph = Graph::new(number(&file["vertices"]) as usize, edges.collect()).unwrap();
+                Space::from(if laplacian == "combinatorial" { graph } else { graph.normalised().unwrap() })
+            } else {
+                let faces =
+                    triples(&file["faces"]).into_iter().map(|face| face.map(|vertex| vertex as usize));
+                Mesh::new(triples(&file["vertices"]), faces.collect()).unwrap().into()
+            };
+            let nodes = (0..case["kernel"].as_array().unwrap().len()).map(|node| node as f64);
+            let nodes = Sites::new(1, nodes.collect()).unwrap();
+            let kernel = Matern::new(space).nu(number(&case["nu"])).lengthscale(number(&case["lengthscale"]));
+            let matrix = Kernel::from(kernel).matrix(&nodes, &nodes).unwrap();
+            assert_close(
+                matrix.col_iter().flat_map(|column| column.iter().copied()),
+                case,
+                "kernel",
+                tolerance,
+            );
+        }
+    }
+}
+
+#[test]
 fn regression_by_both_engines() {
     let (file, tolerance) = load("regression");
     for (case, engine) in file["cases"]

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use geomatern_core::{Description, Engine, Header, Model, Split, Validation};
+use geomatern_core::{Description, Engine, Header, Mesh, Model, Split, Validation};
 use geomatern_data::{Attributes, Error, Grid, Observations, Progress, Result, Selection, refuse};
 use geomatern_io::{
     MapLayout, MapWriter, PointsFile, archive, read_map, read_observations, write_atomically,
@@ -39,6 +39,12 @@ pub fn validate(
 ) -> Result<Validation> {
     description.check()?;
     Validation::new(&read(paths, &description.data, progress)?, description, engines, split, progress)
+}
+
+/// Reads a mesh from an OBJ, OFF or PLY file.
+pub fn read_mesh(path: impl AsRef<Path>) -> Result<Mesh> {
+    let geomatern_io::Triangles { vertices, faces } = geomatern_io::read_mesh(path.as_ref())?;
+    Mesh::new(vertices, faces).map_err(|error| error.within(path.as_ref().display()))
 }
 
 /// Opens a saved model.

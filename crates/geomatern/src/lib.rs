@@ -30,7 +30,7 @@ pub mod command;
 mod files;
 
 pub use checkpoint::CheckpointFile;
-pub use files::{ModelFiles, fit, load, plot, read, validate};
+pub use files::{ModelFiles, fit, load, plot, read, read_mesh, validate};
 pub use geomatern_core::*;
 pub use geomatern_data::*;
 pub use geomatern_io::{write_map, write_observations};

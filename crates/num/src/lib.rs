@@ -4,13 +4,16 @@
 
 pub mod blocks;
 pub mod dense;
+mod eigen;
 mod hash;
 mod neighbours;
 pub mod optimise;
 pub mod simd;
+pub mod sparse;
 mod table;
 mod triangles;
 
+pub use eigen::Eigenpairs;
 pub use hash::mix;
 pub use neighbours::{Key, Nearest, Tree, clustered};
 pub use table::OctaveTable;

@@ -1,11 +1,12 @@
 //! Kernels and their feature maps.
 
-use geomatern::{Euclidean, Matern, Parameter, Result, Sites, Space, Sphere, refuse};
+use geomatern::{Matern, Parameter, Result, Sites, refuse};
 use numpy::PyReadonlyArray2;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::convert::{Array, Raise, from_json, sites, to_json};
+use crate::space::Space;
 use crate::watch::Run;
 
 /// A value, and whether it is only where a fit starts.
@@ -16,18 +17,6 @@ impl From<Setting> for Parameter {
     fn from(Setting(value, fitted): Setting) -> Self {
         Self { value, fitted }
     }
-}
-
-/// The unit vector at each longitude and latitude.
-#[pyfunction]
-pub fn unit_vectors(degrees: PyReadonlyArray2<'_, f64>) -> PyResult<Array> {
-    let places = sites(&degrees)?;
-    let vector = |row: usize| match *places.row(row) {
-        [lon, lat] if lat.abs() <= 90.0 => Ok(Sphere::site(lon, lat)),
-        _ => refuse!("the latitude of point {row} is beyond ±90: are longitude and latitude swapped?"),
-    };
-    let vectors = (0..places.len()).map(vector).collect::<Result<Vec<_>>>().raise()?;
-    Ok(Array { shape: [vectors.len(), 3], numbers: vectors.into_flattened() })
 }
 
 /// A kernel whose parameters are in range. Its state is JSON.
@@ -50,12 +39,12 @@ impl Kernel {
         to_json(&self.0)
     }
 
-    /// A radius makes the space a sphere. The settings are ν, the lengthscale, the variance and the time
-    /// scale, and those that are `None` keep the library's default.
+    /// The settings are ν, the lengthscale, the variance and the time scale, and those that are `None` keep
+    /// the library's default.
     #[staticmethod]
     fn matern(
-        dim: usize,
-        radius: Option<f64>,
+        space: Space,
+        tolerance: Option<f64>,
         from_column: usize,
         settings: [Option<Setting>; 4],
         anisotropic: bool,
@@ -66,12 +55,11 @@ impl Kernel {
                 "axes fix the lengthscales: leave out lengthscale and anisotropic",
             ));
         }
-        let space: Space =
-            radius.map_or(Euclidean::new(dim).into(), |radius| Sphere::new(dim).radius(radius).into());
+        let start =
+            tolerance.into_iter().fold(Matern::new(space.0).from_column(from_column), Matern::tolerance);
         let setters = [Matern::nu, Matern::lengthscale, Matern::variance, Matern::time_scale];
         let given = settings.into_iter().zip(setters).filter_map(|(setting, set)| Some((setting?, set)));
-        let mut matern = given
-            .fold(Matern::new(space).from_column(from_column), |matern, (setting, set)| set(matern, setting));
+        let mut matern = given.fold(start, |matern, (setting, set)| set(matern, setting));
         if let Some(axes) = axes {
             let axes: Vec<_> = axes.iter().map(|(length, direction)| (*length, &direction[..])).collect();
             matern = matern.principal_axes(&axes).raise()?;
@@ -91,6 +79,13 @@ impl Kernel {
 
     fn parts(&self) -> Vec<Self> {
         self.0.parts().iter().cloned().map(Self).collect()
+    }
+
+    fn space(&self) -> PyResult<Space> {
+        match &self.0 {
+            geomatern::Kernel::Matern(matern) => Ok(Space(matern.space().clone())),
+            _ => Err(PyValueError::new_err("only a Matérn kernel has a space")),
+        }
     }
 
     fn axes(&self) -> Vec<(f64, Vec<f64>)> {
@@ -141,7 +136,7 @@ impl Kernel {
 fn check_width(columns: usize, sites: &Sites) -> Result<()> {
     if columns != sites.columns() {
         refuse!(
-            "the kernel reads {columns} columns, but the points have {}: a point of Euclidean(d) is d numbers, and one of Sphere(d) a unit vector of d + 1",
+            "the kernel reads {columns} columns, but the points have {}: a point of Euclidean(d) is d numbers, one of Sphere(d) a unit vector of d + 1, and one of a Mesh, a Graph or a PointCloud its index",
             sites.columns()
         );
     }

@@ -7,6 +7,7 @@ mod kernel;
 mod model;
 mod process;
 mod rows;
+mod space;
 mod table;
 mod trials;
 mod watch;
@@ -24,13 +25,15 @@ mod _native {
     #[pymodule_export]
     use crate::grid::Grid;
     #[pymodule_export]
-    use crate::kernel::{Features, Kernel, unit_vectors};
+    use crate::kernel::{Features, Kernel};
     #[pymodule_export]
     use crate::model::{Model, Points};
     #[pymodule_export]
     use crate::process::{Fitted, Process};
     #[pymodule_export]
     use crate::rows::{Description, Rows};
+    #[pymodule_export]
+    use crate::space::{Space, unit_vectors};
     #[pymodule_export]
     use crate::table::Table;
     #[pymodule_export]

@@ -54,6 +54,7 @@ impl Likelihood for ExactLikelihood<'_> {
     }
 
     fn evaluate(&self, process: &Process, progress: &dyn Progress) -> Result<Quadratic> {
+        process.field.prepare()?;
         let (rows, count, terms) = (self.0, process.fitted().len(), process.trend.len());
         let mut result = Quadratic::zero(count + terms);
         let is_wanted = || progress.advance(0).is_ok();
@@ -137,6 +138,7 @@ pub(crate) struct ExactPosterior {
 
 impl ExactPosterior {
     pub fn new(process: Process, rows: Arc<Rows>) -> Result<Self> {
+        process.field.prepare()?;
         let factor = factorise(&process, &rows, &|| true).ok_or_else(|| {
             Error::new(ErrorKind::Numerical, "the covariance matrix cannot be factorised: allow some noise")
         })?;
@@ -199,7 +201,7 @@ impl ExactPosterior {
 
 impl Posterior for ExactPosterior {
     fn predict(&self, sites: &Sites, first: usize, out: &mut [Moments]) {
-        let (trend, prior) = (&self.process.trend, self.process.field.variance());
+        let Process { trend, field, .. } = &self.process;
         let cross = self.whitened_covariance(sites, first, out.len());
         let explained = product(self.whitened.transpose(), cross.as_ref());
         for (at, out) in out.iter_mut().enumerate() {
@@ -207,7 +209,7 @@ impl Posterior for ExactPosterior {
             let leverage = self.leverage(site, explained.as_ref(), at);
             *out = Moments {
                 mean: trend.at(site) + explained[(trend.len(), at)],
-                variance: (prior - cross.col(at).squared_norm_l2()).max(0.0)
+                variance: (field.variance_at(site) - cross.col(at).squared_norm_l2()).max(0.0)
                     + trend.error_covariance(leverage, leverage),
             };
         }

@@ -13,8 +13,10 @@ use geomatern_data::{Error, Progress, Result, refuse};
 use geomatern_num::optimise::Quadratic;
 use serde::{Deserialize, Serialize};
 
+use crate::kernel::Kernel;
 use crate::process::{Measurements, Process, Rows};
 use crate::sites::Sites;
+use crate::space::Space;
 
 /// How a Gaussian process is solved.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,7 +68,7 @@ impl Engine {
             Self::Auto if rows <= Self::MOST_AUTO_EXACT => Self::Exact,
             Self::Auto => Self::Vecchia,
             Self::Exact if rows > exact::MOST_ROWS => refuse!(
-                "the exact engine would need {:.0} GB of memory for {rows} rows, and takes at most {}: use the engine vecchia, or auto",
+                "the exact engine would need {:.0} GB of memory for {rows} rows, and takes at most {}: use the engine vecchia or, on a mesh or a graph, features",
                 16.0 * (rows as f64).powi(2) / 1e9,
                 exact::MOST_ROWS
             ),
@@ -110,6 +112,23 @@ impl Solver {
         vecchia::check_neighbours(self.neighbours)
             .and(linear::check_size(self.features))
             .and(self.network.check())
+    }
+
+    /// The same with an engine that can solve this kernel, unless another was asked for.
+    pub fn for_kernel(self, kernel: &Kernel) -> Result<Self> {
+        let has_torus = kernel.materns().iter().any(|matern| matches!(matern.space, Space::Torus(_)));
+        match self.engine {
+            Engine::Auto if kernel.has_nodes() => Ok(Self { engine: Engine::Exact, ..self }),
+            engine if kernel.has_nodes() && (engine == Engine::Vecchia || engine.is_network()) => {
+                refuse!(
+                    "the engine {engine} does not work on meshes, graphs or point clouds: use exact, features or svgp"
+                )
+            }
+            engine if has_torus && engine.is_network() => {
+                refuse!("the engine {engine} does not work on a torus: use exact, vecchia, features or svgp")
+            }
+            _ => Ok(self),
+        }
     }
 
     /// The same with the engine [resolved](Engine::resolve).

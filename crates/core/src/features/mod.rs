@@ -3,6 +3,7 @@
 mod fourier;
 mod gegenbauer;
 mod harmonic;
+mod nodal;
 mod spectrum;
 
 use fourier::Fourier;
@@ -12,12 +13,13 @@ use geomatern_data::{Result, refuse};
 use geomatern_num::dense::{MatMut, Matrix, for_each_panel};
 use geomatern_num::simd::{LANES, Lanes};
 use harmonic::Harmonic;
+use nodal::Nodal;
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus as Random;
 use serde::{Deserialize, Serialize};
 use spectrum::Spectrum;
 
-use crate::kernel::{Kernel, Matern};
+use crate::kernel::{Kernel, Matern, Prepared};
 use crate::sites::Sites;
 
 const MOST_FEATURES: usize = 10_000_000;
@@ -47,32 +49,37 @@ enum Factor {
     Fourier(Fourier),
     Gegenbauer(Gegenbauer),
     Harmonic(Harmonic),
+    Nodal(Nodal),
 }
 
 impl Features {
     /// At most `count` features of a sum of products of Matérn kernels, each of the kind that suits it.
     pub fn new(kernel: &Kernel, count: usize, seed: u64) -> Result<Self> {
         Self::build(kernel, count, seed, |matern, count, is_alone, random| {
+            if let Some(Prepared::Spectral(spectral)) = matern.prepare_unless_radial()? {
+                return Nodal::factor(matern, spectral, count, is_alone, random);
+            }
             let Ok(spectrum) = Spectrum::of(matern) else {
-                return Ok((Factor::Fourier(Fourier::new(matern, count, random)), 0.0));
+                return Ok((Factor::Fourier(Fourier::new(matern, count, random)?), 0.0));
             };
             let degree = count.isqrt().min(harmonic::MOST_DEGREE + 1) - 1;
             if is_alone && spectrum.dim == 2 && spectrum.share_beyond(degree) < 0.01 {
                 Harmonic::up_to(matern, &spectrum, degree)
             } else if spectrum.lengthscale <= 0.1 {
                 // The chord's bias, under 8e-4, is far below the sampling error, and a feature costs far less.
-                Ok((Factor::Fourier(Fourier::new(matern, count, random)), 0.0))
+                Ok((Factor::Fourier(Fourier::new(matern, count, random)?), 0.0))
             } else {
                 Ok(Gegenbauer::factor(matern, &spectrum, count, random))
             }
         })
     }
 
-    /// Random Fourier features, with multivariate Student-t frequencies. On a sphere they approach the flat
+    /// Random Fourier features, with multivariate Student-t frequencies. On a torus they are its
+    /// harmonics. On a sphere they approach the flat
     /// kernel of the chord, which differs by under 0.08 (ℓ/radius)² for short lengthscales.
     pub fn fourier(kernel: &Kernel, count: usize, seed: u64) -> Result<Self> {
         Self::build(kernel, count, seed, |matern, count, _, random| {
-            Ok((Factor::Fourier(Fourier::new(matern, count, random)), 0.0))
+            Ok((Factor::Fourier(Fourier::new(matern, count, random)?), 0.0))
         })
     }
 
@@ -189,6 +196,7 @@ impl Factor {
             Self::Fourier(features) => features.len(),
             Self::Gegenbauer(features) => features.len(),
             Self::Harmonic(features) => features.len(),
+            Self::Nodal(features) => features.len(),
         }
     }
 
@@ -198,6 +206,7 @@ impl Factor {
             Self::Fourier(features) => features.reads(columns),
             Self::Gegenbauer(features) => features.reads(columns),
             Self::Harmonic(features) => features.reads(columns),
+            Self::Nodal(features) => features.reads(columns),
         }
     }
 
@@ -207,6 +216,7 @@ impl Factor {
             Self::Fourier(features) => features.fill(columns, out),
             Self::Gegenbauer(features) => features.fill(columns, out),
             Self::Harmonic(features) => features.fill(columns, out),
+            Self::Nodal(features) => features.fill(columns, out),
         }
     }
 }

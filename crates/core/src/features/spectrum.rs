@@ -2,7 +2,7 @@
 
 use geomatern_data::{Result, refuse};
 
-use crate::kernel::{GAUSSIAN_NU, Matern, log_multiplicity};
+use crate::kernel::{GAUSSIAN_NU, Matern, log_multiplicity, log_spectrum};
 use crate::space::Space;
 
 /// The degrees whose shares are listed. The rest are integrated.
@@ -25,8 +25,9 @@ impl Spectrum {
             // The difference of two huge log-gammas would lose the multiplicity's digits.
             let (near, far) = (n.min(1e6), (n / 1e6).max(1.0));
             let eigenvalue = n * (n + dim - 1.0);
-            log_multiplicity(dim, near) + (dim - 1.0) * far.ln()
-                - (nu + dim / 2.0) * (eigenvalue * lengthscale.powi(2) / (2.0 * nu)).ln_1p()
+            log_multiplicity(dim, near)
+                + (dim - 1.0) * far.ln()
+                + log_spectrum(eigenvalue, nu, dim, lengthscale)[0]
         };
         // The midpoint rule in ln n, and then the power law n^(−2ν) that the tail has become.
         const STEP: f64 = 0.01;

@@ -52,6 +52,9 @@ impl Fit {
     ) -> Result<Process> {
         progress.begin("fitting", 10);
         rows.combine_repeats(self.process.noise.value);
+        if self.process.field.has_nodes() {
+            return self.run_exactly(rows, engine, progress);
+        }
         let likelihood = VecchiaLikelihood::new(
             &self.process,
             rows,
@@ -81,6 +84,26 @@ impl Fit {
             self.improve(&likelihood, Effort { tolerance, steps: 10 }, progress)?;
         }
         progress.advance(4)?;
+        self.finish(rows)
+    }
+
+    /// Without neighbours, the rounds are exact fits of ever more of the rows.
+    fn run_exactly(mut self, rows: &mut Rows, engine: Engine, progress: &dyn Progress) -> Result<Process> {
+        for count in SAMPLES[..2].iter().copied().filter(|&count| count < rows.len()) {
+            self.improve(
+                &ExactLikelihood(&rows.first(count)),
+                Effort { tolerance: 0.1, steps: 40 },
+                progress,
+            )?;
+            progress.advance(3)?;
+        }
+        if engine == Engine::Exact || rows.len() <= SAMPLES[1] {
+            self.improve(&ExactLikelihood(rows), Effort { tolerance: 0.01, steps: 60 }, progress)?;
+        }
+        self.finish(rows)
+    }
+
+    fn finish(&self, rows: &mut Rows) -> Result<Process> {
         rows.combine_repeats(self.process.noise.value);
         rows.repeats = Vec::new();
         self.settle_trend()
@@ -98,7 +121,7 @@ impl Fit {
             (priors.iter().map(|prior| prior.limits).collect(), self.process.variables());
         self.objective = minimise(&mut variables, &limits, effort, |variables| {
             let process = self.at(variables);
-            process.field.prepare();
+            process.field.prepare()?;
             let mut objective = likelihood.evaluate(&process, progress)?;
             add_repeats(&mut objective, &process, likelihood.rows(), likelihood.len().max(SAMPLES[0]));
             if self.field_variance.is_some() {

@@ -3,13 +3,15 @@
 use std::sync::{Arc, OnceLock};
 
 use geomatern_data::{Result, refuse};
-use geomatern_num::dense::{Matrix, symmetric_eigen};
+use geomatern_num::dense::{MatMut, Matrix, symmetric_eigen};
 use geomatern_num::simd::*;
 use geomatern_num::vectorised;
 use serde::{Deserialize, Serialize};
 
 use super::metric::{Axis, Metric, stretch_basis};
+use super::periodic::Periodic;
 use super::profile::Profile;
+use super::spectral::Spectral;
 use super::{Gradient, Parameter, Role, Weights, add_scaled, weighted_sums};
 use crate::sites::{Pairs, Scratch, Sites};
 use crate::space::Space;
@@ -36,8 +38,19 @@ pub struct Matern {
     pub(crate) nu: Parameter,
     pub(crate) time_scale: Option<Parameter>,
     pub(crate) stretch: Vec<Parameter>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    tolerance: Option<f64>,
     #[serde(skip)]
-    prepared: OnceLock<Arc<(Metric, Profile)>>,
+    prepared: OnceLock<Arc<Prepared>>,
+}
+
+/// What a kernel's values are computed from, for one set of parameters.
+#[derive(Debug)]
+pub(crate) enum Prepared {
+    /// A function of distance.
+    Radial(Metric, Profile),
+    Periodic(Periodic),
+    Spectral(Spectral),
 }
 
 impl Matern {
@@ -51,6 +64,7 @@ impl Matern {
             nu: Parameter::fixed(1.5),
             time_scale: None,
             stretch: Vec::new(),
+            tolerance: None,
             prepared: OnceLock::new(),
         }
     }
@@ -82,6 +96,18 @@ impl Matern {
     #[must_use]
     pub fn from_column(self, column: usize) -> Self {
         self.edited(|kernel| kernel.first_column = column)
+    }
+
+    /// On a mesh, a graph or a point cloud: the share of the variance that the eigenfunctions in use may leave
+    /// out. It is a thousandth unless it is set. Up to 3,000 nodes, all are used.
+    #[must_use]
+    pub fn tolerance(self, tolerance: f64) -> Self {
+        self.edited(|kernel| kernel.tolerance = Some(tolerance))
+    }
+
+    /// The space.
+    pub fn space(&self) -> &Space {
+        &self.space
     }
 
     /// On flat space: takes the column after the coordinates as time, and measures distance in space and
@@ -156,16 +182,25 @@ impl Matern {
     }
 
     /// Starts the unset scales at a share of the spread of the sites.
-    pub(super) fn start_from(&mut self, sites: &Sites, variance: f64, share: f64) {
+    pub(super) fn start_from(&mut self, sites: &Sites, variance: f64, share: f64) -> Result<()> {
         let end = self.first_column + self.space.coordinates();
-        let radius = if let Space::Sphere(sphere) = self.space { sphere.radius } else { 1.0 };
+        let spread = || sites.spread(self.first_column..end);
+        let spread = match (&self.space, self.space.laplacian()) {
+            (_, Some(laplacian)) => laplacian.extent()?,
+            (Space::Sphere(sphere), _) => sphere.radius * spread(),
+            (Space::Torus(torus), _) => {
+                torus.periods.iter().fold(0.0, |length: f64, period| length.hypot(0.3 * period)).min(spread())
+            }
+            _ => spread(),
+        };
         self.variance.start_at(variance);
-        self.lengthscale.start_at(share * radius * sites.spread(self.first_column..end));
+        self.lengthscale.start_at(share * spread);
         self.time_scale.iter_mut().for_each(|scale| scale.start_at(share * sites.spread(end..end + 1)));
         self.prepared = OnceLock::new();
+        Ok(())
     }
 
-    pub(super) fn columns(&self) -> usize {
+    pub(crate) fn columns(&self) -> usize {
         let own = self.space.coordinates().saturating_add(usize::from(self.time_scale.is_some()));
         self.first_column.saturating_add(own)
     }
@@ -178,31 +213,25 @@ impl Matern {
         if !self.stretch.is_empty() && self.stretch.len() + 1 != dim * (dim + 1) / 2 {
             refuse!("the anisotropy does not suit {dim} dimensions");
         }
-        if let Space::Sphere(sphere) = self.space {
-            if self.time_scale.is_some() || !self.stretch.is_empty() {
-                refuse!(
-                    "the sphere's kernel is isotropic and has no time scale: multiply it by a kernel in time"
-                );
-            }
-            if !(1..=500).contains(&sphere.dim)
-                || !(1e-12..=1e12).contains(&(self.lengthscale.value / sphere.radius))
-            {
-                refuse!("a sphere needs 1 to 500 dimensions, and a lengthscale of 1e-12 to 1e12 radii");
-            }
-            let norm =
-                |row: usize| sites.row(row)[self.first_column..][..dim].iter().map(|x| x * x).sum::<f64>();
-            if let Some(row) = (0..sites.len()).find(|&row| (norm(row) - 1.0).abs() > 1e-5) {
-                refuse!("sites on a sphere are unit vectors, but site {row} has length {}", norm(row).sqrt());
-            }
+        if !matches!(self.space, Space::Euclidean(_))
+            && (self.time_scale.is_some() || !self.stretch.is_empty())
+        {
+            refuse!(
+                "off flat space a kernel is isotropic and has no time scale: multiply it by a kernel in time"
+            );
         }
-        Ok(())
+        if let Some(tolerance) = self.tolerance.filter(|tolerance| !(1e-12..1.0).contains(tolerance)) {
+            refuse!("the tolerance is {tolerance}, but must be from 1e-12 to below 1");
+        }
+        self.space.check(self.lengthscale, sites, self.first_column)
     }
 
-    /// The axes along which a unit is one lengthscale.
+    /// The axes along which a unit is one lengthscale. A space that is made of nodes has none.
     pub(crate) fn axes(&self) -> Vec<Axis> {
         match self.space {
-            Space::Euclidean(_) => self.metric(self.lengthscale.value).axes,
+            Space::Euclidean(_) | Space::Torus(_) => self.metric(self.lengthscale.value).axes,
             Space::Sphere(sphere) => self.metric(self.lengthscale.value / sphere.radius).axes,
+            _ => Vec::new(),
         }
     }
 
@@ -214,23 +243,62 @@ impl Matern {
         metric
     }
 
-    pub(super) fn prepared(&self) -> &(Metric, Profile) {
-        self.prepared.get_or_init(|| {
-            let (nu, lengthscale) = (self.nu.value, self.lengthscale.value);
-            Arc::new(match self.space {
-                Space::Euclidean(_) => (self.metric(lengthscale), Profile::flat(nu, self.nu.fitted)),
-                Space::Sphere(sphere) => {
-                    (self.metric(1.0), Profile::spherical(sphere.dim, nu, lengthscale / sphere.radius))
+    /// Builds what the values need, unless that takes too many eigenpairs.
+    pub(crate) fn prepare(&self) -> Result<&Prepared> {
+        let (nu, lengthscale, first) = (self.nu.value, self.lengthscale.value, self.first_column);
+        // Not inside `get_or_init`: a thread that waits for its share of an eigensolver could be handed this kernel.
+        if let Some(laplacian) = self.space.laplacian().filter(|_| self.prepared.get().is_none()) {
+            let spectral = Spectral::new(
+                &self.space,
+                laplacian,
+                first,
+                [nu, lengthscale, self.tolerance.unwrap_or(1e-3)],
+            )?;
+            let _ = self.prepared.set(Arc::new(Prepared::Spectral(spectral)));
+        }
+        Ok(self.prepared.get_or_init(|| {
+            Arc::new(match &self.space {
+                Space::Sphere(sphere) => Prepared::Radial(
+                    self.metric(1.0),
+                    Profile::spherical(sphere.dim, nu, lengthscale / sphere.radius),
+                ),
+                Space::Torus(torus) => {
+                    Prepared::Periodic(Periodic::new(first, &torus.periods, nu, lengthscale))
                 }
+                _ => Prepared::Radial(self.metric(lengthscale), Profile::flat(nu, self.nu.fitted)),
             })
-        })
+        }))
+    }
+
+    /// The same for what has no use for a table of distances.
+    pub(crate) fn prepare_unless_radial(&self) -> Result<Option<&Prepared>> {
+        (!matches!(self.space, Space::Euclidean(_) | Space::Sphere(_))).then(|| self.prepare()).transpose()
+    }
+
+    fn prepared(&self) -> &Prepared {
+        self.prepare().expect("whatever takes a kernel of nodes prepares it first")
+    }
+
+    pub(super) fn variance_at(&self, site: &[f64]) -> f64 {
+        self.variance.value * self.spectral().map_or(1.0, |spectral| spectral.variance_at(site))
+    }
+
+    fn spectral(&self) -> Option<&Spectral> {
+        if let Prepared::Spectral(spectral) = self.space.laplacian().map(|_| self.prepared())? {
+            Some(spectral)
+        } else {
+            None
+        }
+    }
+
+    /// Adds a block of covariances, if there is a faster way than pair by pair.
+    pub(super) fn add_whole_block(&self, sites: [(&Sites, usize); 2], block: MatMut<'_, f64>) -> bool {
+        self.spectral().map(|spectral| spectral.add_block(self.variance.value, sites, block)).is_some()
     }
 
     pub(super) fn add_values(&self, pairs: &Pairs<'_>, out: &mut [Lanes], scratch: &mut Scratch) {
-        let (metric, profile) = self.prepared();
         scratch.with(pairs.len(), |[q, values], scratch| {
-            scratch.with(metric.room(pairs), |[room], _| metric.map(pairs, room).squared_distances(q));
-            profile.evaluate(q, [values]);
+            self.prepared().evaluate(pairs, q, [values], scratch);
             add_scaled(out, self.variance.value, values);
         });
     }
@@ -242,9 +310,21 @@ impl Matern {
         out: &mut Gradient<'_>,
         scratch: &mut Scratch,
     ) {
-        let (metric, profile) = self.prepared();
-        let variance = self.variance.value;
+        let (prepared, variance) = (self.prepared(), self.variance.value);
         scratch.with(pairs.len(), |[q, values, slopes, smoothing], scratch| {
+            let Prepared::Radial(metric, profile) = prepared else {
+                if self.nu.fitted {
+                    prepared.evaluate(pairs, q, [values, slopes, smoothing], scratch);
+                } else {
+                    prepared.evaluate(pairs, q, [values, slopes], scratch);
+                }
+                for (parameter, terms) in
+                    [(self.variance, values), (self.lengthscale, slopes), (self.nu, smoothing)]
+                {
+                    out.add(parameter, || [(variance, weighted_sums(weights, terms))]);
+                }
+                return;
+            };
             scratch.with(metric.room(pairs), |[room], _| {
                 let mapped = metric.map(pairs, room);
                 mapped.squared_distances(q);
@@ -278,6 +358,26 @@ impl Matern {
                 }
             });
         });
+    }
+}
+
+impl Prepared {
+    /// Writes the correlation of each pair, and the first `M − 1` of its derivatives in ln ℓ and ln ν. `q` is room.
+    fn evaluate<const M: usize>(
+        &self,
+        pairs: &Pairs<'_>,
+        q: &mut [Lanes],
+        out: [&mut [Lanes]; M],
+        scratch: &mut Scratch,
+    ) {
+        match self {
+            Self::Radial(metric, profile) => {
+                scratch.with(metric.room(pairs), |[room], _| metric.map(pairs, room).squared_distances(q));
+                profile.evaluate(q, out);
+            }
+            Self::Periodic(periodic) => periodic.evaluate(pairs, q, out),
+            Self::Spectral(spectral) => spectral.evaluate(pairs, out),
+        }
     }
 }
 

@@ -11,7 +11,7 @@ pub(crate) type Axis = Vec<(usize, f64)>;
 
 /// A linear map from sites to coordinates in which the kernel is isotropic, with a lengthscale of 1.
 #[derive(Debug)]
-pub(super) struct Metric {
+pub(crate) struct Metric {
     pub axes: Vec<Axis>,
     /// For each coordinate of the stretch, the matrix G for which q changes at the rate −2 zᵀGz, where z
     /// is the difference between two mapped sites.
@@ -52,7 +52,7 @@ impl Metric {
     }
 
     /// Maps the sites of `pairs` into `room`.
-    pub fn map<'a>(&self, pairs: &Pairs<'_>, room: &'a mut [Lanes]) -> Mapped<'a> {
+    pub(super) fn map<'a>(&self, pairs: &Pairs<'_>, room: &'a mut [Lanes]) -> Mapped<'a> {
         let (width, slots) = (pairs.width, pairs.width + pairs.rows.len());
         vectorised!(simd => for (axis, mapped) in self.axes.iter().zip(room.chunks_exact_mut(slots)) {
             let (columns, rows) = mapped.split_at_mut(width);

@@ -14,7 +14,7 @@ pub(crate) const GAUSSIAN_NU: f64 = 1e12;
 
 /// A Matérn correlation and its derivatives in ln ℓ and ln ν, as functions of the squared distance q.
 #[derive(Debug)]
-pub(super) struct Mixture {
+pub(crate) struct Mixture {
     /// Gaussians, widest first: each one's −1/4t, and the three polynomials that it multiplies.
     bumps: Vec<(f64, [Vec<f64>; 3])>,
     /// On a sphere, the heat kernels that are too wide to be Gaussians.
@@ -26,9 +26,16 @@ pub(super) struct Mixture {
 impl Mixture {
     /// On flat space, for a lengthscale of 1 and a finite ν.
     pub fn flat(nu: f64) -> Self {
-        let bump =
-            |node: Node| (-0.25 / node.time, node.factors.map(|factor| vec![factor * node.log_weight.exp()]));
-        Self::normalised(nodes(nu, 0.0, 1.0).into_iter().map(bump).collect(), None)
+        let weights = |node: Node| (node.time, node.factors.map(|factor| factor * node.log_weight.exp()));
+        Self::of_gaussians(nodes(nu, 0.0, 1.0).into_iter().map(weights))
+    }
+
+    /// From each one's time, falling, and its weight in the three sums.
+    pub fn of_gaussians(gaussians: impl Iterator<Item = (f64, [f64; 3])>) -> Self {
+        Self::normalised(
+            gaussians.map(|(time, weights)| (-0.25 / time, weights.map(|weight| vec![weight]))).collect(),
+            None,
+        )
     }
 
     /// On the unit sphere, where q is the squared chord.
@@ -80,7 +87,7 @@ impl Mixture {
 }
 
 /// The trapezoidal rule in u = ln(t/t₀) for t ~ Gamma(ν + d/2, κ²), by falling t.
-fn nodes(nu: f64, dim: f64, lengthscale: f64) -> Vec<Node> {
+pub(super) fn nodes(nu: f64, dim: f64, lengthscale: f64) -> Vec<Node> {
     if nu >= GAUSSIAN_NU {
         return vec![Node {
             time: 0.5 * lengthscale.powi(2),

@@ -8,7 +8,9 @@ mod matern;
 mod metric;
 mod mixture;
 mod parameter;
+mod periodic;
 mod profile;
+mod spectral;
 
 use std::ops::{Add, Mul};
 
@@ -18,13 +20,16 @@ use geomatern_num::simd::*;
 use geomatern_num::vectorised;
 pub(crate) use heat::log_multiplicity;
 pub use matern::Matern;
+pub(crate) use matern::Prepared;
 pub(crate) use metric::Axis;
 pub(crate) use mixture::GAUSSIAN_NU;
 pub use parameter::{Parameter, Role};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+pub(crate) use spectral::{Spectral, log_spectrum};
 
 use crate::sites::{Pairs, Scratch, Sites, Tile};
+use crate::space::Space;
 
 /// A covariance function. Kernels add and multiply with `+` and `*`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -76,7 +81,47 @@ impl Kernel {
         }
     }
 
-    /// The variance at any one site.
+    /// The variance at a checked site.
+    pub(crate) fn variance_at(&self, site: &[f64]) -> f64 {
+        match self {
+            Self::Matern(matern) => matern.variance_at(site),
+            Self::Offset { variance, .. } => variance.value,
+            Self::Sum(terms) => terms.iter().map(|term| term.variance_at(site)).sum(),
+            Self::Product(factors) => factors.iter().map(|factor| factor.variance_at(site)).product(),
+        }
+    }
+
+    /// The Matérn kernels in it.
+    pub(crate) fn materns(&self) -> Vec<&Matern> {
+        if let Self::Matern(matern) = self {
+            vec![matern]
+        } else {
+            self.parts().iter().flat_map(Self::materns).collect()
+        }
+    }
+
+    /// Whether a part lives on a mesh, a graph or a point cloud, whose sites have no distance to find neighbours by.
+    pub(crate) fn has_nodes(&self) -> bool {
+        self.materns().iter().any(|matern| matern.space.laplacian().is_some())
+    }
+
+    /// The columns in which the whole kernel is periodic, and their periods.
+    pub(crate) fn circles(&self) -> Vec<(usize, f64)> {
+        let materns = self.materns();
+        let circle = |column: usize| {
+            let readers =
+                materns.iter().filter(|matern| (matern.first_column..matern.columns()).contains(&column));
+            let mut periods = readers.map(|matern| match &matern.space {
+                Space::Torus(torus) => Some(torus.periods[column - matern.first_column]),
+                _ => None,
+            });
+            let period = periods.next()??;
+            periods.all(|other| other == Some(period)).then_some((column, period))
+        };
+        (0..self.columns()).filter_map(circle).collect()
+    }
+
+    /// The variance at any one site or, where it varies, its mean over the space.
     pub fn variance(&self) -> f64 {
         match self {
             Self::Matern(Matern { variance, .. }) | Self::Offset { variance, .. } => variance.value,
@@ -115,31 +160,34 @@ impl Kernel {
     }
 
     /// Builds the look-up tables side by side. Left to their first use, they would make threads wait in turn.
-    pub(crate) fn prepare(&self) {
+    pub(crate) fn prepare(&self) -> Result<()> {
         match self {
-            Self::Matern(matern) => _ = matern.prepared(),
-            _ => self.parts().par_iter().for_each(Self::prepare),
+            Self::Matern(matern) => matern.prepare().map(drop),
+            // Parts on one space share its eigenpairs, which each would otherwise find for itself.
+            _ if self.has_nodes() => self.parts().iter().try_for_each(Self::prepare),
+            _ => self.parts().par_iter().try_for_each(Self::prepare),
         }
     }
 
     /// Starts the unset parameters from [checked](Self::check) sites and the variance of their values, so
     /// that units do not matter. The terms of a sum start at different scales, or they would stay alike.
-    pub(crate) fn start_from(&mut self, sites: &Sites, variance: f64, share: f64) {
+    pub(crate) fn start_from(&mut self, sites: &Sites, variance: f64, share: f64) -> Result<()> {
         match self {
-            Self::Matern(matern) => matern.start_from(sites, variance, share),
+            Self::Matern(matern) => matern.start_from(sites, variance, share)?,
             Self::Offset { variance: own, .. } => own.start_at(variance),
             Self::Sum(terms) => {
                 let each = variance / terms.len() as f64;
-                (0..)
-                    .zip(terms)
-                    .for_each(|(index, term)| term.start_from(sites, each, share / 4.0_f64.powi(index)));
+                (0..).zip(terms).try_for_each(|(index, term)| {
+                    term.start_from(sites, each, share / 4.0_f64.powi(index))
+                })?;
             }
             Self::Product(factors) => {
                 let [left, right] = &mut **factors;
-                left.start_from(sites, variance / right.variance(), share);
-                right.start_from(sites, variance / left.variance(), share);
+                left.start_from(sites, variance / right.variance(), share)?;
+                right.start_from(sites, variance / left.variance(), share)?;
             }
         }
+        Ok(())
     }
 
     /// Refuses parameters out of range, whatever the sites will be.
@@ -220,7 +268,7 @@ impl Kernel {
         if a.columns() != b.columns() {
             refuse!("one set of sites has {} columns and the other {}", a.columns(), b.columns());
         }
-        self.check(a).and(self.check(b))
+        self.check(a).and(self.check(b)).and_then(|()| self.prepare())
     }
 
     /// Adds the covariances of the sites of `a` from `first_a` with those of `b` from `first_b`.
@@ -233,6 +281,15 @@ impl Kernel {
         mut block: MatMut<'_, f64>,
     ) {
         const WIDTH: usize = 64;
+        match self {
+            Self::Sum(terms) if self.has_nodes() => {
+                return terms.iter().for_each(|term| term.add_block(a, first_a, b, first_b, block.as_mut()));
+            }
+            Self::Matern(matern) if matern.add_whole_block([(a, first_a), (b, first_b)], block.as_mut()) => {
+                return;
+            }
+            _ => {}
+        }
         let mut scratch = Scratch::default();
         for left in (0..block.ncols()).step_by(WIDTH) {
             let width = WIDTH.min(block.ncols() - left);

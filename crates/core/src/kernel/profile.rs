@@ -13,7 +13,7 @@ const OUT_OF_REACH: f64 = 50.0;
 
 /// q ↦ the correlation, its derivative in ln ℓ, and its derivative in ln ν.
 #[derive(Debug)]
-pub(super) enum Profile {
+pub(crate) enum Profile {
     /// ν = ½, 3/2 or 5/2 on flat space: a polynomial in x = √(2νq) times e⁻ˣ.
     HalfInteger {
         twice_nu: f64,
@@ -41,6 +41,11 @@ impl Profile {
     /// On the unit sphere, where q is the squared chord.
     pub fn spherical(dim: usize, nu: f64, lengthscale: f64) -> Self {
         Self::tabulated(Mixture::spherical(dim, nu, lengthscale), CLOSEST * lengthscale.min(1.0).powi(2), 4.0)
+    }
+
+    /// Of a mixture that has died away by `greatest`, in squared lengthscales.
+    pub fn mixed(mixture: Mixture, greatest: f64) -> Self {
+        Self::tabulated(mixture, CLOSEST * greatest.min(1.0), greatest)
     }
 
     fn tabulated(mixture: Mixture, least: f64, greatest: f64) -> Self {

@@ -91,6 +91,18 @@ impl Rows {
         Self { sites, values, noise_shares: Vec::new(), error_variances: Vec::new(), repeats: Vec::new() }
     }
 
+    /// The first `count` rows.
+    pub fn first(&self, count: usize) -> Self {
+        let cut = |column: &[f64]| column.iter().take(count).copied().collect();
+        Self {
+            sites: self.sites.select(&(0..count).collect::<Vec<_>>()),
+            values: cut(&self.values),
+            noise_shares: cut(&self.noise_shares),
+            error_variances: cut(&self.error_variances),
+            repeats: self.repeats.iter().filter(|set| set.0 < count).cloned().collect(),
+        }
+    }
+
     /// Puts the first rows in another order.
     pub fn reorder(&mut self, order: &[u32]) {
         self.sites.reorder(order);

@@ -10,5 +10,6 @@ mod linear_engines;
 mod networks;
 mod pitfalls;
 mod recovery;
+mod spaces;
 mod support;
 mod truth;

@@ -1,6 +1,7 @@
 //! Reads and writes files through the public interface.
 
 mod archive;
+mod meshes;
 mod netcdf;
 mod outputs;
 mod real;

@@ -56,12 +56,12 @@ impl Basis {
         columns
     }
 
-    /// The variance of the field that the basis leaves out, at the site of one of its columns.
-    pub fn missing(&self, process: &Process, columns: MatRef<'_, f64>, at: usize) -> f64 {
+    /// The variance of the field that the basis leaves out, at a site, which has the column `at`.
+    pub fn missing(&self, process: &Process, site: &[f64], columns: MatRef<'_, f64>, at: usize) -> f64 {
         match self {
             Self::Features(features) => features.lost_variance(),
             Self::Inducing(..) => {
-                (process.field.variance() - columns.get(..self.len(), at).squared_norm_l2()).max(0.0)
+                (process.field.variance_at(site) - columns.get(..self.len(), at).squared_norm_l2()).max(0.0)
             }
         }
     }

@@ -188,7 +188,7 @@ impl Posterior for LinearPosterior {
         let mut columns = basis.at(process, sites, first, out.len(), 0);
         for (at, out) in out.iter_mut().enumerate() {
             let learnt: f64 = columns.col_as_slice(at).iter().zip(&solution.mean).map(|(a, b)| a * b).sum();
-            let variance = basis.missing(process, columns.as_ref(), at) + unresolved;
+            let variance = basis.missing(process, sites.row(first + at), columns.as_ref(), at) + unresolved;
             *out = Moments { mean: process.trend.at(sites.row(first + at)) + learnt, variance };
         }
         solution.factor.whiten(columns.as_mut());

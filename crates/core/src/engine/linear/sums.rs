@@ -59,7 +59,9 @@ impl Sums {
                     let precision = noise(row as usize).recip();
                     totals = [
                         totals[0] + precision,
-                        totals[1] + precision * basis.missing(process, columns.as_ref(), at),
+                        totals[1]
+                            + precision
+                                * basis.missing(process, sites.row(panel * PANEL + at), columns.as_ref(), at),
                     ];
                     columns[(last, at)] =
                         data.values[row as usize] - process.trend.at(sites.row(panel * PANEL + at));

@@ -1,5 +1,6 @@
 //! The distance by which neighbours are chosen.
 
+use std::f64::consts::TAU;
 use std::ops::Range;
 
 use geomatern_num::Key;
@@ -20,11 +21,13 @@ fn map_eigenvalues(matrix: &Matrix, map: impl Fn(f64) -> f64) -> Matrix {
     })
 }
 
-/// A linear map from sites to the keys of a tree.
+/// A linear map from sites to the keys of a tree. A periodic column is first bent into a circle.
 pub(super) struct KeyMetric {
     origin: Vec<f64>,
     /// For each column of a site, what a unit of it adds to the key.
     weights: Vec<[f64; 4]>,
+    /// For each periodic column: its period, and the weights of the circle's two coordinates.
+    circles: Vec<(usize, f64, [[f64; 4]; 2])>,
 }
 
 impl KeyMetric {
@@ -32,23 +35,32 @@ impl KeyMetric {
     /// distance of a typical neighbour among `rows`: the short scale rules dense rungs, and the long sparse ones.
     pub fn balanced(sites: &Sites, rows: Range<u32>, field: &Kernel) -> Self {
         let weigh = |(variance, axes): (f64, Vec<Axis>)| {
-            let reach = Self::of(sites, &axes).typical_reach(sites, rows.clone()).clamp(1e-9, 200.0);
+            let reach = Self::of(sites, &axes, field).typical_reach(sites, rows.clone()).clamp(1e-9, 200.0);
             (variance / field.variance() * reach * (-reach).exp(), axes)
         };
         match &field.scales()[..] {
-            [(_, axes)] => Self::of(sites, axes),
-            scales => Self::blend(sites, &scales.iter().cloned().map(weigh).collect::<Vec<_>>()),
+            [(_, axes)] => Self::of(sites, axes, field),
+            scales => Self::blend(sites, scales.iter().cloned().map(weigh).collect(), field),
         }
     }
 
-    /// Distance along some axes.
-    pub fn of(sites: &Sites, axes: &[Axis]) -> Self {
-        Self::blend(sites, &[(1.0, axes.to_vec())])
+    /// Distance along some of a field's axes.
+    pub fn of(sites: &Sites, axes: &[Axis], field: &Kernel) -> Self {
+        Self::blend(sites, vec![(1.0, axes.to_vec())], field)
     }
 
     /// The weighted geometric mean of some metrics. An arithmetic one would let a faint but fleeting scale
     /// confine the neighbours to one day. A key keeps the four strongest axes.
-    fn blend(sites: &Sites, parts: &[(f64, Vec<Axis>)]) -> Self {
+    fn blend(sites: &Sites, mut parts: Vec<(f64, Vec<Axis>)>, field: &Kernel) -> Self {
+        // A circle's first coordinate takes its column's place, and the second comes after all the columns.
+        let (real, circles) = (field.columns().max(1), field.circles());
+        for (_, axes) in &mut parts {
+            let twin = |axis: &Axis| {
+                Some(vec![(real + circles.iter().position(|circle| circle.0 == axis[0].0)?, axis[0].1)])
+            };
+            axes.extend(axes.iter().filter_map(twin).collect::<Vec<_>>());
+        }
+        let parts = &parts;
         let terms = || parts.iter().flat_map(|part| part.1.iter().flatten());
         let columns = terms().map(|term| term.0 + 1).max().unwrap_or(1);
         // Columns come in very different units, so each is measured by the length of its weights.
@@ -78,9 +90,18 @@ impl KeyMetric {
             let strongest = columns.checked_sub(axis + 1);
             strongest.map_or(0.0, |at| vectors[(column, at)] * values[at].max(0.0).sqrt() * unit[column])
         };
+        let mut weights: Vec<_> =
+            (0..columns).map(|column| std::array::from_fn(|axis| weight(column, axis))).collect();
+        let circle = |(index, &(column, period)): (usize, &(usize, f64))| {
+            let second = *weights.get(real + index)?;
+            Some((column, period, [std::mem::take(&mut weights[column]), second]))
+        };
+        let circles = circles.iter().enumerate().filter_map(circle).collect();
+        weights.truncate(real);
         Self {
             origin: if sites.is_empty() { vec![0.0; columns] } else { sites.row(0).to_vec() },
-            weights: (0..columns).map(|column| std::array::from_fn(|axis| weight(column, axis))).collect(),
+            weights,
+            circles,
         }
     }
 
@@ -89,6 +110,10 @@ impl KeyMetric {
         let mut key = [0.0; 4];
         for (weights, (number, origin)) in self.weights.iter().zip(site.iter().zip(&self.origin)) {
             (0..4).for_each(|axis| key[axis] += weights[axis] * (number - origin));
+        }
+        for (column, period, [first, second]) in &self.circles {
+            let (sin, cos) = (TAU * site[*column] / period).sin_cos();
+            (0..4).for_each(|axis| key[axis] += (first[axis] * cos + second[axis] * sin) * period / TAU);
         }
         // The limit keeps squared distances finite, also once a rung has scaled them.
         key.map(|coordinate| (coordinate as f32).clamp(-1e12, 1e12))

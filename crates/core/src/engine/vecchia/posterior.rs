@@ -29,7 +29,7 @@ impl VecchiaPosterior {
     pub fn new(process: Process, rows: Arc<Rows>, neighbours: Option<usize>) -> Self {
         let ladder = Ladder::new(&rows.sites, rows.len(), &process.field);
         let scales = process.field.scales().into_iter().filter(|_| neighbours.is_none());
-        let scales = scales.map(|(_, axes)| KeyMetric::of(&rows.sites, &axes)).collect();
+        let scales = scales.map(|(_, axes)| KeyMetric::of(&rows.sites, &axes, &process.field)).collect();
         Self { process, rows, ladder, neighbours: neighbours.unwrap_or(NEIGHBOURS), scales }
     }
 

@@ -1,0 +1,102 @@
+#!/usr/bin/env python3
+"""Score a graph kernel on road traffic, and time a mesh kernel, beside GeometricKernels."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.linalg
+import scipy.optimize
+from geometric_kernels.kernels import MaternGeometricKernel
+from geometric_kernels.spaces import Graph, Mesh
+
+import geomatern as gm
+from harness import print_heading, print_row, score
+from make_tasks import find
+from versus_python import Numbers, Solver, timed, with_geomatern
+
+NU = 1.5
+
+
+def settings(lengthscale: float) -> dict[str, Numbers]:
+    return {"nu": np.array([NU]), "lengthscale": np.array([lengthscale])}
+
+
+def with_geometric_kernels(adjacency: Numbers) -> Solver:
+    """Its kernel with every eigenpair, and the maximum of the likelihood by SciPy."""
+    kernel = MaternGeometricKernel(Graph(adjacency), num=len(adjacency))
+
+    def solve(X: Numbers, y: Numbers, at: Numbers) -> tuple[Numbers, Numbers]:
+        def covariance(logs: Numbers, a: Numbers, b: Numbers) -> Numbers:
+            return np.asarray(
+                np.exp(logs[1]) * kernel.K(settings(np.exp(logs[0])), a.astype(int), b.astype(int))
+            )
+
+        def factorise(logs: Numbers) -> Any:
+            return scipy.linalg.cho_factor(covariance(logs, X, X) + np.exp(logs[2]) * np.eye(len(X)))
+
+        def cost(logs: Numbers) -> float:
+            factor = factorise(logs)
+            return float(y @ scipy.linalg.cho_solve(factor, y) / 2 + np.log(factor[0].diagonal()).sum())
+
+        logs = scipy.optimize.minimize(cost, [1.0, 0.0, -2.0], method="L-BFGS-B", bounds=[(-9, 9)] * 3).x
+        across = covariance(logs, X, at)
+        weights = scipy.linalg.cho_solve(factorise(logs), across)
+        variance = covariance(logs, at, at).diagonal() - np.sum(weights * across, axis=0)
+        return weights.T @ y, np.sqrt(variance + np.exp(logs[2]))
+
+    return solve
+
+
+def traffic() -> None:
+    nodes, edges = (pd.read_csv(find(f"pems/{name}.csv")[0]) for name in ("nodes", "edges"))
+    adjacency = np.zeros((len(nodes), len(nodes)))
+    np.add.at(adjacency, (edges.source, edges.target), edges.weight)
+    adjacency += adjacency.T
+    sensors = nodes.dropna(subset="speed")
+    indices = sensors[["node"]].to_numpy(float)
+    places = np.column_stack([sensors.lon * np.cos(np.radians(sensors.lat.mean())), sensors.lat])
+
+    def ours(space: gm.Graph | gm.Euclidean) -> Solver:
+        return lambda X, y, at: with_geomatern(gm.Matern(space, nu=NU), X, y, at)
+
+    programs: dict[str, tuple[Callable[[], Solver], Numbers]] = {
+        "geomatern, graph": (lambda: ours(gm.Graph(adjacency)), indices),
+        "geomatern, Euclidean": (lambda: ours(gm.Euclidean(2)), places),
+        "GeometricKernels, graph": (lambda: with_geometric_kernels(adjacency), indices),
+    }
+    print_heading("250 sensors predict 75, ten times", "RMSE (mph)", "CRPS", "coverage", "seconds")
+    for name, (start, points) in programs.items():
+        (total, solve), speeds, results = timed(start), sensors.speed.to_numpy(), []
+        for seed in range(10):
+            train, test = np.split(np.random.default_rng(seed).permutation(len(sensors)), [250])
+            level, unit = speeds[train].mean(), speeds[train].std()
+            arrays = points[train], (speeds[train] - level) / unit, points[test]
+            seconds, (mean, sd) = timed(lambda: solve(*arrays))  # noqa: B023
+            total += seconds
+            results.append([speeds[test], level + unit * mean, unit * sd])
+        print_row(name, *score(*np.hstack(results)).cells(), f"{total:.1f}")
+
+
+def teddy() -> None:
+    path = find("mesh/teddy.obj")[0]
+    vertices = np.arange(len(gm.Mesh.read(path)))[:, None]
+    ours = timed(lambda: gm.Matern(gm.Mesh.read(path), nu=NU, lengthscale=5)(vertices))
+    print_heading("from teddy.obj to its kernel matrix", "seconds", "worst difference from geomatern")
+    print_row("geomatern", f"{ours[0]:.2f}", "")
+    for name, count in (("its default number of eigenpairs", None), ("all eigenpairs", len(vertices))):
+
+        def theirs(count: int | None = count) -> Numbers:
+            return np.asarray(
+                MaternGeometricKernel(Mesh.load_mesh(str(path)), num=count).K(settings(5), vertices)
+            )
+
+        seconds, matrix = timed(theirs)
+        print_row(f"GeometricKernels, {name}", f"{seconds:.2f}", f"{np.abs(matrix - ours[1]).max():.2f}")
+
+
+if __name__ == "__main__":
+    traffic()
+    print()
+    teddy()

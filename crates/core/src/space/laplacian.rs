@@ -1,0 +1,174 @@
+//! The Laplacian of a mesh, a graph or a point cloud, and as many of its eigenpairs as a kernel needs.
+
+use std::sync::{Arc, Mutex};
+
+use geomatern_data::{Error, ErrorKind, Result, refuse};
+use geomatern_num::Eigenpairs;
+use geomatern_num::dense::Matrix;
+use geomatern_num::sparse::Symmetric;
+
+/// Up to this many nodes, a dense solver finds every eigenpair in a few seconds.
+const ALWAYS_DENSE: usize = 3000;
+/// Up to this many it is still the way to find more than a fifth of them.
+const MOST_DENSE: usize = 8000;
+const FEWEST_MODES: usize = 64;
+const MOST_MODES: usize = 3000;
+/// At this size the eigenvectors take 0.8 GB, and finding them five times that.
+const MOST_NUMBERS: usize = 100_000_000;
+
+/// Δ = M⁻¹G, for a stiffness G and a diagonal mass M.
+#[derive(Debug)]
+pub(crate) struct Laplacian {
+    /// M^(−½) G M^(−½), which has the same eigenvalues.
+    symmetric: Symmetric,
+    masses: Vec<f64>,
+    /// The dimension of the manifold that it stands for, or 0.
+    pub dim: usize,
+    cached: Mutex<Option<Arc<Modes>>>,
+}
+
+/// The lowest eigenpairs of a Laplacian.
+#[derive(Debug)]
+pub(crate) struct Modes {
+    /// Ascending.
+    pub values: Vec<f64>,
+    /// A column for each node, with the value there of each eigenfunction. Their mean squares are 1.
+    pub at_nodes: Matrix,
+    /// The other eigenvalues in outline, as `(value, count)`s.
+    rest: Vec<(f64, f64)>,
+}
+
+impl Laplacian {
+    /// Each link `(i, j, w)` adds w (fᵢ − fⱼ)² to the energy. Masses are positive.
+    pub fn new(
+        dim: usize,
+        masses: Vec<f64>,
+        links: impl IntoIterator<Item = (usize, usize, f64)>,
+    ) -> Result<Self> {
+        let entries = |(i, j, weight): (usize, usize, f64)| {
+            [
+                (i, i, weight / masses[i]),
+                (j, j, weight / masses[j]),
+                (i, j, -weight / masses[i].sqrt() / masses[j].sqrt()),
+            ]
+        };
+        let symmetric =
+            Symmetric::new(masses.len(), links.into_iter().filter(|link| link.0 != link.1).flat_map(entries));
+        if let Some((node, ..)) = symmetric.entries().find(|entry| entry.2.is_nan() || entry.2.abs() > 1e100)
+        {
+            refuse!("the Laplacian overflows at node {node}: change the units");
+        }
+        Ok(Self { symmetric, masses, dim, cached: Mutex::default() })
+    }
+
+    /// The symmetric form itself as a Laplacian.
+    pub fn with_unit_masses(self) -> Self {
+        Self { masses: vec![1.0; self.nodes()], ..self }
+    }
+
+    pub fn nodes(&self) -> usize {
+        self.masses.len()
+    }
+
+    /// Refuses a lengthscale that falls between the nodes of a manifold.
+    pub fn check_resolves(&self, lengthscale: f64) -> Result<()> {
+        let (volume, dim) = (self.masses.iter().sum::<f64>(), self.dim as f64);
+        let spacing = (volume / self.nodes() as f64).powf(dim.recip());
+        if self.dim > 0 && lengthscale < 0.3 * spacing {
+            refuse!(
+                "the nodes lie about {spacing:.3e} apart, too far for a lengthscale of {lengthscale:e}: that takes {:.0} or more",
+                volume / lengthscale.powf(dim)
+            );
+        }
+        Ok(())
+    }
+
+    /// The size of the space as its slowest variation feels it: 1/√λ, for the lowest eigenvalue that is not zero.
+    pub fn extent(&self) -> Result<f64> {
+        let modes = self.at_least(FEWEST_MODES)?;
+        let mut values = modes.values.iter().copied().chain(modes.rest.iter().map(|node| node.0));
+        Ok(values.find(|&value| value > 0.0).map_or(1.0, |value| value.sqrt().recip()))
+    }
+
+    /// The eigenpairs, and how many of them leave out under `tolerance` of the sum of `weight(λ)`.
+    pub fn modes(&self, weight: impl Fn(f64) -> f64, tolerance: f64) -> Result<(Arc<Modes>, usize)> {
+        // Counts come from a ladder, so that one depends on the weights and not on what is cached.
+        let rung = |count: usize| {
+            let mut ladder = std::iter::successors(Some(FEWEST_MODES), |rung| Some(rung * 4 / 3));
+            ladder.find(|&rung| rung >= count).unwrap_or(count).min(self.nodes())
+        };
+        let mut modes = self.at_least(FEWEST_MODES)?;
+        loop {
+            let needed = if self.nodes() <= ALWAYS_DENSE {
+                self.nodes()
+            } else {
+                rung(modes.needed(&weight, tolerance))
+            };
+            if needed <= modes.values.len() {
+                let count = modes.before_a_gap(needed);
+                return Ok((modes, count));
+            }
+            modes = self.at_least(needed)?;
+        }
+    }
+
+    fn at_least(&self, count: usize) -> Result<Arc<Modes>> {
+        // The lock is not held while solving: a thread that waits for its share of that could be handed another kernel.
+        let (cached, nodes) = (|| self.cached.lock().expect("no thread panics with the lock"), self.nodes());
+        if let Some(modes) = cached().clone().filter(|modes| modes.values.len() >= count.min(nodes)) {
+            return Ok(modes);
+        }
+        let most = MOST_MODES.min(MOST_NUMBERS / nodes).min(nodes / 5);
+        let pairs = if nodes <= ALWAYS_DENSE || (count > most && nodes <= MOST_DENSE) {
+            Eigenpairs::all(&self.symmetric)
+        } else if count <= most {
+            let stuck = || {
+                Error::new(ErrorKind::Numerical, "the lowest eigenvalues are too close together to be found")
+            };
+            Eigenpairs::lowest(&self.symmetric, count).ok_or_else(stuck)?
+        } else {
+            refuse!(
+                "the kernel needs about {count} eigenpairs, and the limit on {nodes} nodes is {most}: \
+                 use a longer lengthscale, a larger nu or a larger tolerance"
+            )
+        };
+        let volume: f64 = self.masses.iter().sum();
+        let scales: Vec<f64> = self.masses.iter().map(|mass| (volume / mass).sqrt()).collect();
+        let rounding = 1e-13 * self.symmetric.entries().fold(0.0, |most: f64, entry| most.max(entry.2));
+        let cleaned = |value: f64| if value > rounding { value } else { 0.0 };
+        let modes = Arc::new(Modes {
+            at_nodes: Matrix::from_fn(pairs.values.len(), nodes, |mode, node| {
+                pairs.vectors[(node, mode)] * scales[node]
+            }),
+            values: pairs.values.into_iter().map(cleaned).collect(),
+            rest: pairs.rest.into_iter().map(|(value, count)| (cleaned(value), count)).collect(),
+        });
+        *cached() = Some(modes.clone());
+        Ok(modes)
+    }
+}
+
+impl Modes {
+    fn needed(&self, weight: impl Fn(f64) -> f64, tolerance: f64) -> usize {
+        let all = || self.values.iter().map(|&value| (value, 1.0)).chain(self.rest.iter().copied());
+        let mut missing = (1.0 - tolerance) * all().map(|(value, count)| count * weight(value)).sum::<f64>();
+        let mut needed = 0.0;
+        for (value, count) in all() {
+            needed += count.min(missing / weight(value));
+            missing -= count * weight(value);
+            if missing <= 0.0 {
+                break;
+            }
+        }
+        needed.ceil() as usize
+    }
+
+    /// A cut inside a repeated eigenvalue would make the kernel depend on the solver's choice of vectors.
+    fn before_a_gap(&self, count: usize) -> usize {
+        let next = |at: usize| self.values.get(at).copied();
+        let is_gap = |&at: &usize| {
+            next(at).map_or(self.rest.is_empty(), |next| next > self.values[at - 1] * (1.0 + 1e-6))
+        };
+        (count..=self.values.len()).chain((1..count).rev()).find(is_gap).unwrap_or(count)
+    }
+}
