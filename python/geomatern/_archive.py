@@ -6,6 +6,7 @@ import itertools
 import shutil
 import tempfile
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -130,7 +131,10 @@ class Archive:
     ) -> None:
         self.description, self.client, self.run = description, client, run
         if isinstance(parts, list):
-            self.parts = [part.absolute() if isinstance(part, Path) else shared(part) for part in parts]
+            # A copy, because predictions read it again, and notebooks change tables in place.
+            self.parts = [
+                part.absolute() if isinstance(part, Path) else shared(deepcopy(part)) for part in parts
+            ]
         else:
             self.parts = list(parts.to_delayed())
 
@@ -166,12 +170,20 @@ def fit(
         [task(_native.Windows.fit, sample, whole, request, description, quietly)], "fitting", client, run
     )
 
-    shared_plan, shared_prior, models = shared(plan), shared(prior), []
+    shared_plan = shared(plan)
+    if plan.has_outliers():
+        counts = archive.each(list(surveys), _native.Rows.survey_without_outliers, shared_plan)
+        prior = _native.Survey.of_all(gather(counts, "counting", client, run)).recount(prior)
+
+    shared_prior, models = shared(prior), []
     for window in range(len(plan)):
         start, end = plan.span(window)
         near = [index for index, (first, last) in periods.items() if first <= end and last >= start]
         # A window in a gap still takes the names and units from some part.
-        cuts = archive.each(near or [min(periods)], _native.Rows.cut, shared_plan, window)
+        cuts = [
+            archive.each([index], _native.Rows.cut, shared_plan, window, surveys[index].fingerprint())[0]
+            for index in near or [min(periods)]
+        ]
         models.append(task(_native.Windows.condition, shared_plan, shared_prior, cuts, quietly))
     return WindowedModel(prior, plan, models, client)
 

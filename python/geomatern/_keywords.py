@@ -44,6 +44,8 @@ def _plain(name: str, value: object) -> object:
             return str(value)
         case str() | int() | float():
             return value
+        case _ if getattr(value, "ndim", None) == 0:
+            return _plain(name, np.asarray(value)[()])
         case Iterable() if not isinstance(value, Mapping | bytes):
             return [_plain(name, item) for item in value]
     raise TypeError(f"{name} takes a number or a text, not {type(value).__name__}")

@@ -135,7 +135,7 @@ class Model:
         with Run(threads, quiet) as run:
             request = {
                 "resolution": resolution,
-                "region": region if isinstance(region, str | None) else "/".join(map(str, region)),
+                "region": region if isinstance(region, str | None) else "/".join(map(str, np.ravel(region))),
                 "times": times if isinstance(times, str | None) else _times(times, run),
                 "mask": mask,
             }

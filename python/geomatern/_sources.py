@@ -48,7 +48,8 @@ def single(data: object) -> "Path | pd.DataFrame | xr.Dataset":
         case xr.DataArray():
             return data.to_dataset(name="value" if data.name is None else data.name)
         case Mapping():
-            return pd.DataFrame(dict(data))
+            is_one_row = not any(map(pd.api.types.is_list_like, data.values()))
+            return pd.DataFrame([dict(data)] if is_one_row else dict(data))
     raise TypeError(
         f"expected a path, a DataFrame or a Dataset, not {type(data).__name__}; "
         "GaussianProcess is the one that takes arrays"
@@ -86,12 +87,14 @@ def _frame_parts(frame: pd.DataFrame) -> _Parts:
     columns = [(str(name), cells) for name, cells in frame.items()]
     for level, name in enumerate(frame.index.names):
         index = frame.index.get_level_values(level)
-        if (name is not None or index.dtype.kind == "M") and name not in frame.columns:
+        if (
+            name is not None or index.dtype.kind == "M" or isinstance(index, pd.PeriodIndex)
+        ) and name not in frame.columns:
             columns.append((str("index" if name is None else name), pd.Series(index)))
-    has_dates = any(cells.dtype.kind == "M" for _, cells in columns)
+    has_dates = any(_holds_dates(cells) for _, cells in columns)
     headings = []
     for name, cells in columns:
-        first = cells.iloc[:_SAMPLE]
+        first = _first(cells)
         heading = _heading(name, cells.dtype, first) | {"dimensions": [0]}
         if cells.dtype.kind in "iuf":
             heading["sample"] = _texts(first) or [""] * len(first)
@@ -101,10 +104,21 @@ def _frame_parts(frame: pd.DataFrame) -> _Parts:
     return {"(row)": len(frame)}, [cells for _, cells in columns], headings
 
 
+def _first(cells: "pd.Series[Any]") -> "pd.Series[Any]":
+    """The first cells, or if they are all missing, the first that are not."""
+    first = cells.iloc[:_SAMPLE]
+    present = cells.dropna() if first.isna().all() else first
+    return present.iloc[:_SAMPLE] if len(present) else first
+
+
+def _holds_dates(cells: "pd.Series[Any]") -> bool:
+    return cells.dtype.kind == "M" or pd.api.types.infer_dtype(_first(cells)) in ("date", "datetime")
+
+
 def _dataset_parts(dataset: xr.Dataset) -> _Parts:
     headings = []
     for name, variable in dataset.variables.items():
-        first = _series(variable).iloc[:_SAMPLE] if variable.dtype.kind not in "biufmM" else pd.Series([])
+        first = _first(_series(variable)) if variable.dtype.kind not in "biufmM" else pd.Series([])
         heading = _heading(str(name), variable.dtype, first)
         heading["dimensions"] = [list(dataset.sizes).index(dimension) for dimension in variable.dims]
         attributes, encoding = dict(variable.attrs), variable.encoding

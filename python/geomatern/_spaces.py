@@ -39,7 +39,8 @@ class Sphere:
         array([[1., 0., 0.],
                [0., 0., 1.]])
         """
-        return _native.unit_vectors(rows(np.stack(np.broadcast_arrays(lon, lat), axis=-1).reshape(-1, 2), 2))
+        both = np.broadcast_arrays(*(np.ma.filled(np.ma.asarray(part, float), np.nan) for part in (lon, lat)))
+        return _native.unit_vectors(np.stack(both, axis=-1).reshape(-1, 2))
 
 
 @dataclass(frozen=True, init=False)

@@ -1,5 +1,7 @@
 //! Columns that another program holds, such as a data frame. They mean what they would mean in a file.
 
+use std::collections::HashSet;
+
 use geomatern_data::Result;
 use netcdf_reader::{NcAttrValue, NcAttribute, NcType};
 use serde::Deserialize;
@@ -101,8 +103,10 @@ impl<S: Store> InMemory<S> {
             }
         };
         let mut numbers = self.store.numbers(index)?;
+        let has_range = column.attributes.iter().any(|(name, _)| name.starts_with("valid_"));
+        let given = if has_range { numbers.clone() } else { Vec::new() };
         apply(packing, &mut numbers);
-        Ok(numbers)
+        check_range(&column.name, &given, &numbers).map(|()| numbers)
     }
 
     fn labels(&self, index: usize) -> Result<Labels> {
@@ -115,6 +119,21 @@ impl<S: Store> InMemory<S> {
             _ => Ok(Labels::of_numbers(&self.numbers(index)?)),
         }
     }
+}
+
+/// Arithmetic in place leaves a variable its old valid range. Fill values are a few numbers, and faults are rare,
+/// so many different values outside it mean that it is stale.
+fn check_range(name: &str, given: &[f64], masked: &[f64]) -> Result<()> {
+    let lost = || given.iter().zip(masked).filter(|(given, masked)| given.is_finite() && masked.is_nan());
+    let (count, all, mut distinct) =
+        (lost().count(), given.iter().filter(|given| given.is_finite()).count(), HashSet::new());
+    if count * 10 > all && lost().any(|(given, _)| distinct.insert(given.to_bits()) && distinct.len() > 16) {
+        geomatern_data::refuse!(
+            "{count} of the {all} values of {name} lie outside its valid range, which arithmetic may have left stale: \
+             delete its valid_ attributes, or mask those values"
+        );
+    }
+    Ok(())
 }
 
 impl<S: Store> Dataset for InMemory<S> {

@@ -55,7 +55,18 @@ impl Model {
     }
 
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
-        py.detach(|| self.0.save(path)).raise()
+        let save = || {
+            if path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0)
+                && !geomatern_io::archive::is_archive(&path)
+            {
+                geomatern::refuse!(
+                    "{} holds something other than a model: remove it, or choose another name",
+                    path.display()
+                );
+            }
+            self.0.save(&path)
+        };
+        py.detach(save).raise()
     }
 
     fn __str__(&self) -> String {

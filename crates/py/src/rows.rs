@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use crate::convert::{Raise, keywords, pickled, to_json, unpickled};
 use crate::table::Source;
 use crate::watch::{Run, Watch};
-use crate::windows::Windows;
+use crate::windows::{Survey, Windows};
 
 /// A checked description of a model.
 #[pyclass(frozen, from_py_object, module = "geomatern._native")]
@@ -95,9 +95,22 @@ impl Rows {
         Ok(py.detach(|| self.with(sampling.take(self.observations()))))
     }
 
-    /// The rows of a part that a window takes.
-    fn cut(&self, py: Python<'_>, windows: &Windows, window: usize) -> Self {
-        py.detach(|| self.with(windows.0.cut(window, self.observations())))
+    fn survey_without_outliers(&self, py: Python<'_>, windows: &Windows) -> Survey {
+        py.detach(|| Survey(windows.0.survey(self.observations())))
+    }
+
+    /// The rows of a part that a window takes, if the part is still as it was surveyed.
+    fn cut(&self, py: Python<'_>, windows: &Windows, window: usize, fingerprint: u64) -> PyResult<Self> {
+        let cut = || {
+            if geomatern::Survey::fingerprint_of(self.observations()) != fingerprint {
+                geomatern::refuse!(
+                    "{} has changed since the fit: fit again, or save a model to part it from its data",
+                    self.0.name
+                );
+            }
+            Ok(self.with(windows.0.cut(window, self.observations())))
+        };
+        py.detach(cut).raise()
     }
 }
 

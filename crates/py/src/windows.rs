@@ -11,7 +11,7 @@ use crate::watch::Run;
 
 /// Where the rows of an archive, or of a part, lie in time.
 #[pyclass(frozen, module = "geomatern._native")]
-pub struct Survey(geomatern::Survey);
+pub struct Survey(pub geomatern::Survey);
 
 #[pymethods]
 impl Survey {
@@ -32,6 +32,14 @@ impl Survey {
     #[staticmethod]
     fn of_all(parts: Vec<Py<Self>>) -> Self {
         Self(geomatern::Survey::of_all(parts.iter().map(|part| &part.get().0)))
+    }
+
+    fn fingerprint(&self) -> u64 {
+        self.0.fingerprint
+    }
+
+    fn recount(&self, prior: &Model) -> PyResult<Model> {
+        geomatern::Windows::recount(&prior.0, &self.0).map(Model).raise()
     }
 
     fn period(&self) -> Option<(f64, f64)> {
@@ -92,6 +100,10 @@ impl Windows {
             )
             .map(|(windows, prior)| (Self(windows), Model(prior)))
         })
+    }
+
+    fn has_outliers(&self) -> bool {
+        self.0.has_outliers()
     }
 
     fn span(&self, window: usize) -> (f64, f64) {

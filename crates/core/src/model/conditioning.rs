@@ -5,36 +5,41 @@ use geomatern_data::{Dropped, Observations, Progress, Result, refuse};
 use crate::engine::vecchia::by_isolation;
 use crate::engine::{Conditioned, Engine};
 use crate::gp::FittedProcess;
-use crate::model::{About, Description, Model, without_outliers};
+use crate::model::{About, Description, Model};
 use crate::process::Rows;
 use crate::sites::Sites;
 use crate::validate::Folds;
 
 impl Model {
-    /// The parameters that a sample of so many `rows` shows, in a model that holds no rows.
+    /// The parameters that a sample shows, in a model that holds no rows.
     pub(crate) fn prior_of(
         sample: &Observations,
-        rows: usize,
-        dropped: &Dropped,
         description: &Description,
         progress: &dyn Progress,
     ) -> Result<Self> {
         // The linear engines take Vecchia's parameters, and the sample may be too large for the exact one.
-        let Self { about, fitted } =
+        let mut model =
             Self::fit(sample, &Description { engine: Engine::Vecchia, ..description.clone() }, progress)?;
-        let none = Rows::plain(Sites::new(fitted.columns, Vec::new())?, Vec::new());
-        let stored = Description { engine: description.engine, ..about.description };
+        model.about.description.engine = description.engine;
+        if description.engine != Engine::Auto {
+            model.fitted.engine = description.engine;
+        }
+        model.standing_for(model.about.rows, &model.about.dropped)
+    }
+
+    /// The parameters alone, with a report of so many rows.
+    pub(crate) fn standing_for(&self, rows: usize, dropped: &Dropped) -> Result<Self> {
+        let FittedProcess { ref process, engine, columns, .. } = self.fitted;
+        let none = Rows::plain(Sites::new(columns, Vec::new())?, Vec::new());
+        let conditioned = Conditioned::on_rows(Engine::Vecchia, None, none);
         Ok(Self {
-            about: About { rows, sites: rows, dropped: dropped.clone(), description: stored, ..about },
-            fitted: FittedProcess {
-                conditioned: Conditioned::on_rows(Engine::Vecchia, None, none),
-                engine: if description.engine == Engine::Auto { fitted.engine } else { description.engine },
-                ..fitted
-            },
+            about: About { rows, sites: rows, dropped: dropped.clone(), ..self.about.clone() },
+            fitted: FittedProcess { process: process.clone(), engine, columns, conditioned },
         })
     }
 
-    /// A model of other observations with the same parameters. Their groups must be numbered as the fit's were.
+    /// A model of other observations with the same parameters. They must be free of outliers, and their
+    /// groups numbered as the fit's were.
     pub(crate) fn conditioned_on(
         &self,
         observations: &Observations,
@@ -42,7 +47,6 @@ impl Model {
     ) -> Result<Self> {
         let (About { description, domain, .. }, process) = (&self.about, &self.fitted.process);
         observations.check().and(domain.check(&observations.points))?;
-        let observations = &*without_outliers(observations);
         let Observations { values, groups, .. } = observations;
         if groups.len() != self.about.groups.len() {
             refuse!("the rows have other group columns than the model");
@@ -54,7 +58,11 @@ impl Model {
         rows.combine_repeats(process.noise.value);
         rows.repeats = Vec::new();
         rows.reorder(&by_isolation(&rows.sites, &process.field));
-        let (solver, sites) = (description.solver().for_rows(rows.len())?, rows.len());
+        let (mut solver, sites) = (description.solver().for_rows(rows.len())?, rows.len());
+        if sites == 0 {
+            // There is nothing to regress on, and the prior is exact.
+            solver.engine = Engine::Exact;
+        }
         let split = |count| Folds::rest_and_one(observations, domain, count, solver.seed);
         let conditioned = solver.condition(process, rows, &data, split, progress)?;
         Ok(Self {

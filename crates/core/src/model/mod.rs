@@ -18,7 +18,7 @@ pub use description::{Description, Geometry, Mean};
 pub(crate) use domain::{Domain, Period};
 use geomatern_data::{Dropped, Observations, Points, Progress, Result, Selection, Variable};
 pub use grid::{GridRequest, Mask};
-pub(crate) use outliers::without_outliers;
+pub(crate) use outliers::{Limits, without_outliers};
 pub use quantity::Quantity;
 pub use report::{Anisotropy, BasisFit, Component, EnsembleFit, Report, TrackError};
 use serde::{Deserialize, Serialize};

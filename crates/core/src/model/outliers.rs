@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::ops::RangeInclusive;
 
-use geomatern_data::{Observations, mean_and_variance, range, rounded};
+use geomatern_data::{Observations, Points, mean_and_variance, range, rounded};
+use serde::{Deserialize, Serialize};
 
 use crate::statistics::median;
 
@@ -15,6 +16,7 @@ const LEAP: f64 = 10.0;
 const RARITY: usize = 20;
 /// Fewer distinct values have no range to judge by.
 const LEAST_DISTINCT: usize = 8;
+const ANY: RangeInclusive<f64> = f64::MIN..=f64::MAX;
 
 /// Whether a number is one that people write for "missing".
 fn is_fill(value: f64) -> bool {
@@ -35,27 +37,52 @@ fn is_fill(value: f64) -> bool {
 /// The observations without their gross outliers, which are counted as dropped.
 pub(crate) fn without_outliers(observations: &Observations) -> Cow<'_, Observations> {
     let Observations { points, values, .. } = observations;
-    let columns = [(values, true), (&points.x, false), (&points.y, false)];
-    let limits = columns.map(|(column, may_blunder)| believable(column, may_blunder));
-    let reason = |row: usize| {
-        let ((column, is_value), _) =
-            columns.iter().zip(&limits).find(|((column, _), limits)| !limits.contains(&column[row]))?;
-        // Smaller fill values are good longitudes.
-        (*is_value || column[row].abs() >= 999.0).then_some(match (is_value, is_fill(column[row])) {
-            (true, true) => "undeclared fill value",
-            (true, false) => "gross outlier",
-            (false, _) => "fill value as a coordinate",
-        })
-    };
-    if (0..values.len()).all(|row| reason(row).is_none()) {
-        return Cow::Borrowed(observations);
+    Limits::new(values, points).apply(observations)
+}
+
+/// The believable values, x and y.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Limits([RangeInclusive<f64>; 3]);
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self([ANY; 3])
     }
-    let kept: Vec<u32> = (0..values.len() as u32).filter(|&row| reason(row as usize).is_none()).collect();
-    let mut clean = observations.select(&kept);
-    (0..values.len())
-        .filter_map(reason)
-        .for_each(|reason| *clean.dropped.entry(reason.to_owned()).or_default() += 1);
-    Cow::Owned(clean)
+}
+
+impl Limits {
+    pub fn new(values: &[f64], points: &Points) -> Self {
+        Self([believable(values, true), believable(&points.x, false), believable(&points.y, false)])
+    }
+
+    pub fn believes(&self, value: f64) -> bool {
+        self.0[0].contains(&value)
+    }
+
+    /// The observations within the limits. The rest are counted as dropped.
+    pub fn apply<'a>(&self, observations: &'a Observations) -> Cow<'a, Observations> {
+        let Observations { points, values, .. } = observations;
+        let columns = [(values, true), (&points.x, false), (&points.y, false)];
+        let reason = |row: usize| {
+            let ((column, is_value), _) =
+                columns.iter().zip(&self.0).find(|((column, _), limits)| !limits.contains(&column[row]))?;
+            // Smaller fill values are good longitudes.
+            (*is_value || column[row].abs() >= 999.0).then_some(match (is_value, is_fill(column[row])) {
+                (true, true) => "undeclared fill value",
+                (true, false) => "gross outlier",
+                (false, _) => "fill value as a coordinate",
+            })
+        };
+        if (0..values.len()).all(|row| reason(row).is_none()) {
+            return Cow::Borrowed(observations);
+        }
+        let kept: Vec<u32> = (0..values.len() as u32).filter(|&row| reason(row as usize).is_none()).collect();
+        let mut clean = observations.select(&kept);
+        (0..values.len())
+            .filter_map(reason)
+            .for_each(|reason| *clean.dropped.entry(reason.to_owned()).or_default() += 1);
+        Cow::Owned(clean)
+    }
 }
 
 /// The numbers that belong with the others. A usual fill value need only be further outside them than they
@@ -65,7 +92,7 @@ fn believable(numbers: &[f64], may_blunder: bool) -> RangeInclusive<f64> {
     let without = may_blunder.then(|| range_without_blunders(ordinary().collect())).flatten();
     match without.unwrap_or_else(|| range(ordinary())) {
         (low, high) if low < high || (low == high && may_blunder) => low - (high - low)..=high + (high - low),
-        _ => f64::NEG_INFINITY..=f64::INFINITY,
+        _ => ANY,
     }
 }
 
@@ -112,8 +139,6 @@ pub(super) fn typical_variance(errors: &[f64]) -> f64 {
 
 #[cfg(test)]
 mod tests {
-    use geomatern_data::Points;
-
     use super::*;
 
     /// What is dropped when `extra` values join 500 from `ordinary`.

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use survey::lot;
 pub use survey::{Sampling, Survey};
 
-use crate::model::{Description, Domain, Model, Quantity};
+use crate::model::{Description, Domain, Limits, Model, Quantity};
 
 /// The rows of a window, without its overlap, unless its length is given.
 const ROWS: usize = 4_000_000;
@@ -69,6 +69,9 @@ pub struct Windows {
     ramp: f64,
     /// For each group column, the labels in the order in which the fit numbered them.
     labels: Vec<Vec<String>>,
+    /// The whole archive's, since one window can be all faults, or too calm to believe a storm.
+    limits: Limits,
+    has_outliers: bool,
 }
 
 impl Windows {
@@ -80,6 +83,10 @@ impl Windows {
         description: &Description,
         progress: &dyn Progress,
     ) -> Result<(Self, Model)> {
+        let limits = archive.limits(sample, description.seed);
+        let (taken, sample) = (sample.len(), &*limits.apply(sample));
+        let has_outliers =
+            sample.len() < taken || !archive.extremes.iter().all(|&value| limits.believes(value));
         let domain = Domain::new(&sample.points, description)?;
         let duration = |given: &Option<Quantity>, name: &str| {
             given.as_ref().map(|given| domain.duration(given).map_err(|error| error.within(name))).transpose()
@@ -100,12 +107,28 @@ impl Windows {
         };
         cuts.dedup();
 
-        let prior = Model::prior_of(sample, archive.rows, &archive.dropped, description, progress)?;
+        let prior =
+            Model::prior_of(sample, description, progress)?.standing_for(archive.rows, &archive.dropped)?;
         let near = (end - start) * NEAR_ROWS / archive.rows as f64;
         let overlap = overlap.map_or_else(|| prior.memory((end - start).min(MOST_REACH * near)), Ok)?;
         let ramp = overlap.min(near).min(window.unwrap_or((end - start) / count)) / 2.0;
         let labels = sample.groups.iter().map(|group| group.labels.clone()).collect();
-        Ok((Self { cuts, overlap, near, ramp, labels }, prior))
+        Ok((Self { cuts, overlap, near, ramp, labels, limits, has_outliers }, prior))
+    }
+
+    /// Whether the archive has outliers. Its report then needs a [`recount`](Self::recount).
+    pub fn has_outliers(&self) -> bool {
+        self.has_outliers
+    }
+
+    /// The survey of a part without its outliers.
+    pub fn survey(&self, part: &Observations) -> Survey {
+        Survey::of(&self.limits.apply(part))
+    }
+
+    /// The model of the parameters, with the counts of all those surveys.
+    pub fn recount(prior: &Model, archive: &Survey) -> Result<Model> {
+        prior.standing_for(archive.rows, &archive.dropped)
     }
 
     /// The number of windows.
@@ -136,7 +159,7 @@ impl Windows {
                     || lot(&part.points, row as usize, 0) < (self.near / beyond).powf(1.5))
         };
         let rows: Vec<u32> = (0..).zip(times).filter(is_taken).map(|row| row.0).collect();
-        Observations { dropped: Dropped::new(), ..part.select(&rows) }
+        Observations { dropped: Dropped::new(), ..self.limits.apply(&part.select(&rows)).into_owned() }
     }
 
     /// The model of a window: the shared parameters, conditioned on its rows.
@@ -201,7 +224,15 @@ mod tests {
     use super::*;
 
     fn windows(cuts: Vec<f64>, overlap: f64, near: f64) -> Windows {
-        Windows { cuts, overlap, near, ramp: overlap.min(near) / 2.0, labels: Vec::new() }
+        Windows {
+            cuts,
+            overlap,
+            near,
+            ramp: overlap.min(near) / 2.0,
+            labels: Vec::new(),
+            limits: Limits::default(),
+            has_outliers: false,
+        }
     }
 
     #[test]

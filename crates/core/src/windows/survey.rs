@@ -4,10 +4,16 @@ use geomatern_data::{Dropped, Observations, Points};
 use geomatern_num::mix;
 use serde::{Deserialize, Serialize};
 
+use crate::model::Limits;
+
 /// The instants that stand for one part's times.
 const MARKS: usize = 64;
 /// Parameters gain nothing from more rows.
 const MOST_SAMPLED: f64 = 2e6;
+/// An archive this small is its own sample, so that its parameters are those of a single fit.
+const MOST_WHOLE: usize = 500_000;
+/// The lowest values, and the highest, that a survey keeps.
+const EXTREMES: usize = 64;
 /// The periods that a sample holds in full are at most this many, of at least this many rows.
 const SLABS: (f64, f64) = (4.0, 1e5);
 /// With this many of its groups in the sample, a column is either there whole or known to have many.
@@ -22,6 +28,9 @@ pub struct Survey {
     pub dropped: Dropped,
     /// Ascending instants, each with the number of rows that it stands for.
     marks: Vec<(f64, f64)>,
+    pub(super) extremes: Vec<f64>,
+    /// Changes with the place, the time or the value of any row.
+    pub fingerprint: u64,
 }
 
 impl Survey {
@@ -32,7 +41,19 @@ impl Survey {
         let runs = times.chunks(times.len().div_ceil(MARKS).max(1));
         let marks =
             runs.flat_map(|run| [run[0], run[run.len() - 1]].map(|time| (time, run.len() as f64 / 2.0)));
-        Self { rows: part.len(), dropped: part.dropped.clone(), marks: marks.collect() }
+        Self {
+            rows: part.len(),
+            dropped: part.dropped.clone(),
+            marks: marks.collect(),
+            extremes: extremes(part.values.clone()),
+            fingerprint: Self::fingerprint_of(part),
+        }
+    }
+
+    /// The [`fingerprint`](Self::fingerprint) alone.
+    pub fn fingerprint_of(part: &Observations) -> u64 {
+        let of_row = |row: usize| lot(&part.points, row, part.values[row].to_bits()).to_bits();
+        (0..part.len()).map(of_row).fold(0, u64::wrapping_add)
     }
 
     /// The survey of all the parts together.
@@ -41,6 +62,8 @@ impl Survey {
         for part in parts {
             all.rows += part.rows;
             all.marks.extend(&part.marks);
+            all.extremes = extremes([&all.extremes[..], &part.extremes].concat());
+            all.fingerprint = all.fingerprint.wrapping_add(part.fingerprint);
             for (reason, count) in &part.dropped {
                 *all.dropped.entry(reason.clone()).or_default() += count;
             }
@@ -68,14 +91,36 @@ impl Survey {
         shares.map(quantile).collect()
     }
 
-    /// The rule for choosing the rows that the parameters are fitted to: at most half of all.
+    /// What is believable. The sample's whole periods would overstate a burst of faults, so they are passed over,
+    /// and the extremes bridge the gap to a storm that it missed.
+    pub(super) fn limits(&self, sample: &Observations, seed: u64) -> Limits {
+        let share = self.sampling(seed).share;
+        let spread = (0..sample.len())
+            .filter(|&row| lot(&sample.points, row, seed) < share)
+            .map(|row| sample.values[row]);
+        let values: Vec<_> = spread.chain(self.extremes.iter().copied().filter(|_| share < 1.0)).collect();
+        Limits::new(&values, &sample.points)
+    }
+
+    /// The rule for choosing the rows that the parameters are fitted to: at most half of a large archive.
     pub fn sampling(&self, seed: u64) -> Sampling {
+        if self.rows <= MOST_WHOLE {
+            return Sampling { share: 2.0, slabs: Vec::new(), seed };
+        }
         let share = (MOST_SAMPLED / self.rows as f64).min(0.5) / 2.0;
         let slabs = (share * self.rows as f64 / SLABS.1).floor().clamp(1.0, SLABS.0);
         let ends = (0..slabs as usize)
             .flat_map(|slab| [-0.5, 0.5].map(|end| (slab as f64 + 0.5 + end * share) / slabs));
         Sampling { share, slabs: self.quantiles(ends), seed }
     }
+}
+
+fn extremes(mut values: Vec<f64>) -> Vec<f64> {
+    values.sort_unstable_by(f64::total_cmp);
+    if values.len() > 2 * EXTREMES {
+        values.drain(EXTREMES..values.len() - EXTREMES);
+    }
+    values
 }
 
 /// Half of a sample is spread over the whole archive, to show the long scales. The other half is a few
