@@ -180,7 +180,11 @@ def native_space(space: Space) -> _native.Space:
         return space._space
     if not isinstance(space, Euclidean | Sphere | Torus):
         raise TypeError(f"the space is Euclidean, Sphere, Torus, Mesh, Graph or PointCloud, not {space!r}")
-    return _native.Space(json.dumps({type(space).__name__.lower(): asdict(space)}, default=np.generic.item))
+    written = json.dumps({type(space).__name__.lower(): asdict(space)}, default=np.generic.item)
+    try:
+        return _native.Space(written)
+    except ValueError as error:
+        raise ValueError(f"{space} is no space: dimensions are whole numbers, and lengths finite") from error
 
 
 def wrap_space(space: _native.Space) -> Space:

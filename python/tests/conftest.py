@@ -1,9 +1,14 @@
+import signal
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import geomatern as gm
 from support import TRACKS
+
+# A shell has its background jobs ignore Ctrl-C, and the processes that test it would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

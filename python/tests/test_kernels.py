@@ -107,7 +107,7 @@ def test_the_seed_decides_the_draws():
         (lambda: gm.Matern(gm.Sphere(), lengthscale=-1), ValueError, "lengthscale"),
         (lambda: gm.Matern(gm.Sphere(), nu=np.nan), ValueError, "nu"),
         (lambda: gm.Matern(gm.Sphere(0)), ValueError, "1 to 500 dimensions"),
-        (lambda: gm.Matern(gm.Euclidean(-1)), OverflowError, "dim"),
+        (lambda: gm.Matern(gm.Euclidean(-1)), ValueError, "dim"),
         (lambda: gm.Matern("sphere"), TypeError, "Sphere"),
         (lambda: gm.Matern(gm.Sphere())([[10, 50]]), ValueError, "unit vector"),
         (lambda: gm.Matern(gm.Sphere())([[1, 1, 1]]), ValueError, "unit vectors"),

@@ -103,8 +103,7 @@ impl<S: Store> InMemory<S> {
             }
         };
         let mut numbers = self.store.numbers(index)?;
-        let has_range = column.attributes.iter().any(|(name, _)| name.starts_with("valid_"));
-        let given = if has_range { numbers.clone() } else { Vec::new() };
+        let given = if packing.has_range() { numbers.clone() } else { Vec::new() };
         apply(packing, &mut numbers);
         check_range(&column.name, &given, &numbers).map(|()| numbers)
     }

@@ -70,6 +70,10 @@ pub(crate) struct Packing {
 }
 
 impl Packing {
+    pub fn has_range(&self) -> bool {
+        self.valid != (f64::MIN, f64::MAX)
+    }
+
     pub fn of(dtype: &NcType, attributes: &[NcAttribute], column: &Column) -> Self {
         let unsigned = attribute(attributes, "_Unsigned").and_then(NcAttrValue::as_string);
         let wrap = match dtype {
