@@ -203,7 +203,8 @@ impl Posterior for EnsemblePosterior {
         for (at, out) in out.iter_mut().enumerate() {
             let (site, Moments { mean, variance }) =
                 (sites.row(first + at), spread(&members, at * outputs.len() + self.output));
-            let [least, of_trend] = self.remoteness.variances(process, site, unknown[at], usual);
+            let [least, of_trend] =
+                self.remoteness.variances(process, site, [unknown[at], usual], unit * mean);
             *out = Moments {
                 mean: process.trend.at(site) + level + unit * mean,
                 variance: (unit * unit * calibration.variance(variance)).max(least) + of_trend,

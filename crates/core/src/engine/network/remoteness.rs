@@ -57,17 +57,26 @@ impl Remoteness {
         unknown.get(unknown.len() * 95 / 100).map_or(0.0, |usual| usual.clamp(0.0, 0.98))
     }
 
-    /// The least variance of the field, and the variance of the trend, where this much is unknown.
-    pub fn variances(&self, process: &Process, site: &[f64], unknown: f64, usual: f64) -> [f64; 2] {
+    /// The least variance of the field, and the variance of the trend, where this much is unknown and the
+    /// networks have `learnt` a departure from their level.
+    pub fn variances(
+        &self,
+        process: &Process,
+        site: &[f64],
+        [unknown, usual]: [f64; 2],
+        learnt: f64,
+    ) -> [f64; 2] {
         let remoteness = ((unknown - usual) / (1.0 - usual)).clamp(0.0, 1.0);
         // Among the data the networks make up for any error of the trend, except that of the groups' common level.
         let leverage = |term: usize| match self.shares[term] {
             Some(share) => (remoteness - 1.0) * share,
             None => remoteness * process.trend.basis(term, site),
         };
+        // Out of all reach, networks can run off together, and none of what they say is known.
+        let strayed = remoteness.powi(4) * learnt * learnt;
         // One neighbour leaves d² of a smooth field unknown at a distance d, and many leave d³.
         [
-            process.field.variance() * remoteness * remoteness.sqrt(),
+            process.field.variance() * remoteness * remoteness.sqrt() + strayed,
             process.trend.error_covariance(leverage, leverage),
         ]
     }
